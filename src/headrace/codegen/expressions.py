@@ -33,6 +33,7 @@ from headrace.plan.expressions import (
     Not,
     Or,
     Parameter,
+    columns_of,
     conjuncts,
     walk,
 )
@@ -84,7 +85,8 @@ def where(fn: TaskFunction, predicate: Expr, row: Row) -> Iterator[None]:
 def shapes_of(exprs: Sequence[Expr], inputs: Shapes) -> list[Shape]:
     """Found by generating the code into a program that is thrown away, so they cannot differ."""
     fn = TaskFunction(BranchBuilder(ProgramBuilder(checked=False), is_parallel=False))
-    row = {column: null_of(fn, shape).shaped(shape) for column, shape in inputs.items()}
+    used = columns_of(*exprs) & inputs.keys()
+    row = {column: null_of(fn, inputs[column]).shaped(inputs[column]) for column in used}
     return [evaluate(fn, expr, row).shape for expr in exprs]
 
 

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 _SCRATCH_BYTES = 1 << 20
 _JIT_FOLDER = os.path.dirname(__file__)
 _CHECK = """
-@headrace.violation = external global i64
 define internal ptr @check(ptr %at, i64 %size, ptr %base, i64 %length, i64 %site) noinline {
   %from = ptrtoint ptr %at to i64
   %start = ptrtoint ptr %base to i64
@@ -63,7 +62,7 @@ def _current_site() -> int:
 
 def checked_address(fn: Function, address: str, size: int | str, base: str, length: str) -> str:
     fn.module.declare("check", _CHECK)
-    fn.module.symbols["headrace.violation"] = lambda: ctypes.addressof(_violation())
+    fn.outside_data("headrace.violation", lambda: ctypes.addressof(_violation()))
     arguments = f"ptr {address}, i64 {size}, ptr {base}, i64 {length}, i64 {_current_site()}"
     return fn.assign(f"call ptr @check({arguments})")
 

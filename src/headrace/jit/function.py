@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import builtins
+import ctypes
+import hashlib
 import platform
+import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar, cast
@@ -14,6 +17,7 @@ T = TypeVar("T")
 Gap: TypeAlias = Callable[[], AbstractContextManager[None]]
 
 _IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
+_SYMBOL = re.compile(r"@([\w.]+)")
 _UNLIKELY = '!0 = !{!"branch_weights", i32 1, i32 2000}'
 
 
@@ -22,6 +26,11 @@ class FunctionText(NamedTuple):
     text: str
     instructions: int
 
+    @property
+    def fingerprint(self) -> bytes:
+        """Equal for functions that differ only in their names."""
+        return hashlib.blake2b(self.text.replace(self.name, "", 1).encode()).digest()
+
 
 class Listing(NamedTuple):
     """A finished module. Being only text, it keeps nothing alive that its generators used."""
@@ -29,6 +38,7 @@ class Listing(NamedTuple):
     functions: Sequence[FunctionText]
     declarations: Mapping[str, str]
     symbols: Mapping[str, Callable[[], int]]
+    data: Mapping[str, ctypes.Array[ctypes.c_char]]
 
     def only(self, numbers: Iterable[int]) -> Listing:
         """Some of the functions, which must not call the others by name."""
@@ -39,10 +49,31 @@ class Listing(NamedTuple):
         return [function.name for function in self.functions]
 
     def text(self) -> str:
-        defined = set(self.names)
-        bodies = "\n".join(function.text for function in self.functions)
-        outside = [text for name, text in self.declarations.items() if name not in defined]
-        return "\n".join([*outside, bodies, _UNLIKELY])
+        """For code that is kept on disk, and linked when it is loaded."""
+        return self._text({})
+
+    def linked_text(self, embeds_data: bool) -> str:
+        """For this process alone: what lies outside the code is spelled as its address.
+
+        LLVM's fast instruction selector gives up on each block that names a symbol. Data that is
+        not embedded is read from this listing, which must then outlive the code.
+        """
+        addresses = {name: address() for name, address in self.symbols.items()}
+        if not embeds_data:
+            addresses |= {name: ctypes.addressof(data) for name, data in self.data.items()}
+        places = {name: f"inttoptr (i64 {address} to ptr)" for name, address in addresses.items()}
+        return _SYMBOL.sub(lambda use: places.get(use[1], use[0]), self._text(places))
+
+    def _text(self, placed: Mapping[str, str]) -> str:
+        known = {*self.names, *placed}
+        outside = [text for name, text in self.declarations.items() if name not in known]
+        data = [_embedded(name, data.raw) for name, data in self.data.items() if name not in known]
+        return "\n".join([*outside, *data, *(each.text for each in self.functions), _UNLIKELY])
+
+
+def _embedded(name: str, data: bytes) -> str:
+    escaped = "\\" + data.hex("\\") if data else ""
+    return f'@{name} = private constant [{len(data)} x i8] c"{escaped}", align 16'
 
 
 class Module:
@@ -53,18 +84,19 @@ class Module:
         self.functions: list[Function] = []
         self.symbols: dict[str, Callable[[], int]] = {}
         self._declarations: dict[str, str] = {}
+        self._data: dict[str, ctypes.Array[ctypes.c_char]] = {}
 
     def declare(self, name: str, text: str) -> None:
         self._declarations[name] = text
 
     def finish(self) -> Listing:
         functions = [FunctionText(fn.name, fn.text(), fn.size) for fn in self.functions]
-        return Listing(functions, self._declarations, self.symbols)
+        return Listing(functions, self._declarations, self.symbols, self._data)
 
     def constant_data(self, data: bytes) -> str:
-        name = f"data{len(self._declarations)}"
-        escaped = "\\" + data.hex("\\") if data else ""
-        self.declare(name, f'@{name} = private constant [{len(data)} x i8] c"{escaped}", align 16')
+        # Named by its content, so that functions of equal text mean the same.
+        name = f"data.{hashlib.blake2b(data, digest_size=16).hexdigest()}"
+        self._data[name] = ctypes.create_string_buffer(data, len(data))
         return f"@{name}"
 
 
@@ -105,6 +137,22 @@ class Label:
 
     def repeat_if(self, condition: Bool) -> None:
         self._fn.jump_if(condition, self.again)
+
+
+class _When:
+    """Not a `contextmanager`, which would cost more than the instructions within."""
+
+    __slots__ = ("_end", "_fn")
+
+    def __init__(self, fn: Function, end: str) -> None:
+        self._fn, self._end = fn, end
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *exception: object) -> None:
+        self._fn._place(self._end)
+        self._fn._last_when = len(self._fn._lines)
 
 
 class Function:
@@ -171,8 +219,9 @@ class Function:
         return ref
 
     def stack_slot(self, type: str) -> str:
-        with self._section(self._slots):
-            return self.assign(f"alloca {type}, align 16")
+        self._count += 1
+        self._slots.append(f"%v{self._count} = alloca {type}, align 16")
+        return f"%v{self._count}"
 
     def new_label(self) -> str:
         self._count += 1
@@ -207,6 +256,8 @@ class Function:
     # Values.
 
     def int(self, number: builtins.int, bits: builtins.int = 64, lanes: builtins.int = 1) -> Int:
+        if lanes == 1 and bits >= 32 and -(2**31) <= number < 2**31:
+            return Int(self, f"{number:d}", bits)
         if bits == 1:
             text = "true" if number else "false"
         else:
@@ -255,14 +306,11 @@ class Function:
 
     # Control flow.
 
-    @contextmanager
-    def when(self, condition: Bool, *, unlikely: builtins.bool = False) -> Iterator[None]:
+    def when(self, condition: Bool, *, unlikely: builtins.bool = False) -> _When:
         then, end = self.new_label(), self.new_label()
         weights = ", !prof !0" if unlikely else ""
-        self._lines += (f"br {condition}, label %{then}, label %{end}{weights}", f"{then}:")
-        yield
-        self._place(end)
-        self._last_when = len(self._lines)
+        self._lines += (f"br i1 {condition.ref}, label %{then}, label %{end}{weights}", f"{then}:")
+        return _When(self, end)
 
     @contextmanager
     def otherwise(self) -> Iterator[None]:
@@ -306,6 +354,9 @@ class Function:
         self.jump("exit")
 
     def ret_if(self, condition: Bool, result: Value | builtins.int | None = None) -> None:
+        if result is None:
+            self.jump_if(condition, "exit")
+            return
         with self.when(condition):
             self.ret(result)
 

@@ -5,10 +5,13 @@ from __future__ import annotations
 import threading
 import weakref
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from headrace.errors import INTERNAL, InternalError, OperationalError
 from headrace.jit.function import Listing
+from headrace.lru import LruCache
+
+_RECENT_FUNCTIONS = 1024
 
 _thread = threading.local()
 
@@ -92,6 +95,7 @@ class MachineCode:
 
     def __init__(self, code: bytes, listing: Listing) -> None:
         llvm, names = _llvm(), listing.names
+        self._data = listing.data
         for symbol, address in listing.symbols.items():
             if symbol not in names:
                 llvm.add_symbol(symbol, address())
@@ -104,5 +108,27 @@ class MachineCode:
         weakref.finalize(self, _unload, engine, context).atexit = False
 
 
-def compile_listing(listing: Listing, optimize: bool) -> MachineCode:
-    return MachineCode(object_code(listing.text(), optimize), listing)
+class Compiled(NamedTuple):
+    """A function's address, which is valid while its `code` lives."""
+
+    address: int
+    code: MachineCode
+
+
+# Queries share many steps, and all of them if they differ only in the bounds that a scan is given.
+_recent: LruCache[Compiled] = LruCache(_RECENT_FUNCTIONS)
+
+
+def compile_listing(listing: Listing, optimize: bool) -> list[Compiled]:
+    """Each of its functions, which must not call each other by name."""
+    keys = [(function.fingerprint, optimize) for function in listing.functions]
+    found = {key: known for key in keys if (known := _recent.get(key))}
+    missing = {key: number for number, key in enumerate(keys) if key not in found}
+    if missing:
+        listing = listing.only(missing.values())
+        linked = object_code(listing.linked_text(embeds_data=optimize), optimize)
+        code = MachineCode(linked, listing._replace(symbols={}))
+        for key, address in zip(missing, code.addresses.values(), strict=True):
+            found[key] = Compiled(address, code)
+            _recent.put(key, found[key])
+    return [found[key] for key in keys]

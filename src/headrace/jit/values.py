@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from functools import cache
 from typing import TYPE_CHECKING, Self, TypeAlias, TypeVar
 
 from headrace.jit import checks
@@ -40,12 +41,13 @@ class Value:
         return self.named(self.fn.assign(instruction))
 
     def _binary(self, op: str, other: Value | float) -> Self:
-        return self._derive(f"{op} {self.type} {self.ref}, {self.coerce(other).ref}")
+        return self.named(self.fn.assign(f"{op} {self.type} {self.ref}, {self.coerce(other).ref}"))
 
 
 V = TypeVar("V", bound=Value)
 
 
+@cache
 def _int_type(bits: int, lanes: int) -> str:
     return f"i{bits}" if lanes == 1 else f"<{lanes} x i{bits}>"
 
@@ -56,9 +58,9 @@ class Int(Value):
     __slots__ = ("bits", "lanes")
 
     def __init__(self, fn: Function, ref: str, bits: int = 64, lanes: int = 1) -> None:
-        super().__init__(fn, ref, _int_type(bits, lanes))
-        self.bits = bits
-        self.lanes = lanes
+        # A query makes thousands of values, so this spares the call of the base class.
+        self.fn, self.ref, self.type = fn, ref, _int_type(bits, lanes)
+        self.bits, self.lanes = bits, lanes
 
     def named(self, ref: str) -> Self:
         return type(self)(self.fn, ref, self.bits, self.lanes)
@@ -295,8 +297,7 @@ class Ptr(Value):
     __slots__ = ("extent",)
 
     def __init__(self, fn: Function, ref: str, extent: tuple[str, str] | None = None) -> None:
-        super().__init__(fn, ref, "ptr")
-        self.extent = extent
+        self.fn, self.ref, self.type, self.extent = fn, ref, "ptr", extent
 
     def named(self, ref: str) -> Self:
         return type(self)(self.fn, ref)
@@ -308,11 +309,11 @@ class Ptr(Value):
         return Ptr(self.fn, start, (start, length))
 
     def __add__(self, offset: Int | int) -> Ptr:
-        if isinstance(offset, int):
-            if offset == 0:
-                return self
-            offset = self.fn.int(offset)
-        return Ptr(self.fn, self.fn.assign(f"getelementptr i8, {self}, {offset}"), self.extent)
+        if isinstance(offset, int) and offset == 0:
+            return self
+        step = f"i64 {offset:d}" if isinstance(offset, int) else offset
+        ref = self.fn.assign(f"getelementptr i8, ptr {self.ref}, {step}")
+        return Ptr(self.fn, ref, self.extent)
 
     def __sub__(self, other: Ptr) -> Int:
         return self.address() - other.address()
@@ -354,7 +355,8 @@ class Ptr(Value):
 
     def peek(self) -> Int:
         """Reads a word that another thread may write, afresh each time, and orders nothing."""
-        instruction = f"load atomic i64, ptr {self._access(8)} monotonic, align 8"
+        # Not atomic, which LLVM's fast instruction selector lacks. An aligned word cannot tear.
+        instruction = f"load volatile i64, ptr {self._access(8)}, align 8"
         return Int(self.fn, self.fn.assign(instruction))
 
     def store_atomic(self, value: Int | int) -> None:

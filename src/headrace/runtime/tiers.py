@@ -93,9 +93,9 @@ class TieredCode:
 
     def _compile(self, numbers: Sequence[int], field: str, optimize: bool) -> None:
         started = time.perf_counter()
-        code = compile_listing(self._listing.only(numbers), optimize)
-        self._loaded.append(code)
-        for number, address in zip(numbers, code.addresses.values(), strict=True):
+        functions = compile_listing(self._listing.only(numbers), optimize)
+        for number, (address, code) in zip(numbers, functions, strict=True):
+            self._loaded.append(code)
             setattr(self._slots[number], field, address)
         self.compile_seconds += time.perf_counter() - started
 

@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING
 from headrace.codegen import CodeOptions
 from headrace.errors import ProgrammingError
 from headrace.files.source import Source
+from headrace.lru import LruCache
 from headrace.plan.tables import PartitionFunction
 from headrace.runtime import Execution, Runtime, cores_of_one_node, usable_cpus, usable_memory
 from headrace.runtime.runtime import automatic_workers
 from headrace.session.configuration import Configuration
 from headrace.session.entries import MASTER, TEMPDB, new_database
-from headrace.session.lru import LruCache
 from headrace.storage import BufferPool, ExternalTable, Table
 
 if TYPE_CHECKING:

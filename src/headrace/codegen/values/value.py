@@ -59,11 +59,11 @@ class Shape:
         return 1 if self.type.kind is Kind.BOOLEAN else bits_for(self.low, self.high)
 
     def or_null(self) -> Shape:
-        return replace(self, nullable=True)
+        return Shape(self.type, True, self.low, self.high, self.transient)
 
     def as_type(self, type: SqlType) -> Shape:
         """For a type with the same raw form."""
-        return replace(self, type=type)
+        return Shape(type, self.nullable, self.low, self.high, self.transient)
 
     def lasting(self) -> Shape:
         """Once the value has been kept in an arena that lives until the query ends."""

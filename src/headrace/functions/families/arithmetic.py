@@ -2,7 +2,8 @@
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import product
 from typing import Any
 
@@ -42,8 +43,18 @@ def _bitwise(call: Call) -> Definition:
 def _arithmetic(call: Call) -> Definition:
     if call.type.is_float:
         return _float_arithmetic(call)
-    compute = _exact_operation(call)
-    low, high = call.type.bounds
+    arguments = tuple((argument.type.scale, _ends(argument)) for argument in call.arguments)
+    return _exact_arithmetic(call.function, call.type, arguments)
+
+
+@lru_cache(maxsize=1024)
+def _exact_arithmetic(
+    name: str, type: SqlType, arguments: tuple[tuple[int, tuple[int, int]], ...]
+) -> Definition:
+    """Of each argument's scale and ends. Planning asks about one call many times."""
+    scales, ends = zip(*arguments, strict=True)
+    compute = _exact_operation(name, type.scale, scales)
+    low, high = type.bounds
 
     def apply(*operands: int) -> int:
         try:
@@ -51,12 +62,11 @@ def _arithmetic(call: Call) -> Definition:
         except ZeroDivisionError:
             raise faults.division_by_zero() from None
         if not low <= result <= high:
-            raise faults.overflow(call.type)
+            raise faults.overflow(type)
         return result
 
     # With a divisor of one sign, an operation is greatest and least at the ends of its operands.
-    ends = [_ends(argument) for argument in call.arguments]
-    may_divide_by_zero = call.function in ("divide", "modulo") and ends[1][0] <= 0 <= ends[1][1]
+    may_divide_by_zero = name in ("divide", "modulo") and ends[1][0] <= 0 <= ends[1][1]
     can_fail = may_divide_by_zero or any(
         not low <= compute(*corner) <= high for corner in product(*ends)
     )
@@ -69,17 +79,15 @@ def _ends(operand: Expr) -> tuple[int, int]:
     return operand.type.bounds
 
 
-def _exact_operation(call: Call) -> Callable[..., int]:
+def _exact_operation(name: str, scale: int, scales: Sequence[int]) -> Callable[..., int]:
     """The operation on raw operands, giving a raw result of any size."""
-    scale = call.type.scale
-    scales = [argument.type.scale for argument in call.arguments]
-    operation = _OPERATIONS[call.function]
+    operation = _OPERATIONS[name]
     if len(scales) == 1:
         return lambda operand: rescale(operation(operand), scales[0], scale)
     left_scale, right_scale = scales
-    if call.function == "multiply":
+    if name == "multiply":
         return lambda left, right: rescale(left * right, left_scale + right_scale, scale)
-    if call.function == "divide":
+    if name == "divide":
         up, down = power_of_ten(scale + right_scale), power_of_ten(left_scale)
         return lambda left, right: divide_truncating(left * up, right * down)
     common = max(scales)
