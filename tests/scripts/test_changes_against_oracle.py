@@ -70,7 +70,7 @@ def test_changes_across_segments():
 
 
 def test_others_see_a_transaction_only_once_it_commits(monkeypatch):
-    monkeypatch.setattr("headrace.session.workspace.LOCK_TIMEOUT_SECONDS", 0.1)
+    monkeypatch.setattr("headrace.session.workspace.TRANSACTION_WAIT_SECONDS", 0.1)
     writer = headrace.connect()
     reader = writer.session()
     writer.execute("CREATE TABLE t (a int) BEGIN TRAN INSERT t VALUES (1)")

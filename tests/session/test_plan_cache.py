@@ -140,7 +140,7 @@ def test_a_name_is_resolved_again_through_views(con, run):
 
 def test_the_cache_does_not_keep_a_dropped_table(con, run, session):
     con.execute("SELECT value INTO t FROM GENERATE_SERIES(1, 100)")
-    table = weakref.ref(session.engine.objects["master", "dbo", "t"].content.table)
+    table = weakref.ref(session.engine.store.objects["master", "dbo", "t"].content.table)
     assert run("SELECT MAX(value) FROM t") == (100, False)
     con.execute("DROP TABLE t")
     gc.collect()

@@ -106,7 +106,7 @@ def test_many_small_inserts_make_few_segments(db):
     con.execute("CREATE TABLE t (id int, name varchar(9))")
     con.executemany("INSERT t VALUES (?, ?)", [(n, f"n{n}") for n in range(100)])
     assert con.execute("SELECT * FROM t").fetchall() == [(n, f"n{n}") for n in range(100)]
-    assert session.engine.objects["master", "dbo", "t"].content.table.segment_count <= 7
+    assert session.engine.store.objects["master", "dbo", "t"].content.table.segment_count <= 7
 
 
 def test_a_cached_plan_follows_the_indexes_and_wider_data(db):

@@ -81,7 +81,7 @@ def with_columns(
     plain = [each for each in (*table.fields, *fields.values()) if each.name not in formulas]
     for column in elements.columns:
         if column.formula is not None:
-            value, nullable = _over_fields(column.formula, plain, catalog)
+            value, nullable = _over_fields(column.formula.value, plain, catalog)
             if functions.is_volatile(value) or any(isinstance(p, Parameter) for p in walk(value)):
                 raise not_supported("A computed column that is not deterministic", column.line)
             nullable &= column.nullable is not False

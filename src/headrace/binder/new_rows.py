@@ -117,7 +117,7 @@ class NewRows:
         relation, columns = factory.compute(relation, values)
         if table.formulas:
             values = [
-                self.stored(self._own(table.formulas[field.name], columns), field)
+                self.stored(self._own(table.formulas[field.name].value, columns), field)
                 if field.name in table.formulas
                 else column
                 for field, column in zip(table.fields, columns, strict=True)

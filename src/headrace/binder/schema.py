@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 from headrace.binder.messages import refusal
 from headrace.plan.tables import Index
 from headrace.syntax import tree
-from headrace.syntax.statements import ForeignKeyDefinition, Rule
+from headrace.syntax.statements import ForeignKeyDefinition, Formula, Rule
 from headrace.types.collation import equality_key
 from headrace.types.sqltype import Field
 
@@ -60,7 +60,7 @@ class TableDefinition:
     indexes: tuple[Index, ...]
     rules: tuple[Rule, ...] = ()
     identity: Identity | None = None
-    formulas: Mapping[str, tree.Expression] = field(default_factory=dict)
+    formulas: Mapping[str, Formula] = field(default_factory=dict)
 
     @cached_property
     def ordinals(self) -> dict[str, int]:

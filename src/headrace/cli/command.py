@@ -12,7 +12,7 @@ import click
 from headrace.cli.sqlcmd import expanded
 from headrace.cli.streams import open_output, read_script
 from headrace.cli.terminal import report, report_error
-from headrace.errors import Error
+from headrace.errors import Error, ProgrammingError
 
 FAILED = 1
 INTERRUPTED = 130  # As a shell reports SIGINT,
@@ -29,6 +29,7 @@ def _pairs(
 
 
 @click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option("-d", "--database", metavar="FOLDER", help="Keep the database in this folder.")
 @click.option("-Q", "--query", metavar="SQL", help="Run this script and exit.")
 @click.option(
     "-i",
@@ -56,6 +57,13 @@ def _pairs(
     metavar="N",
     help="How many workers run at once.  [default: the usable CPUs]",
 )
+@click.option(
+    "-t",
+    "--timeout",
+    type=click.FloatRange(0, 1e9),
+    metavar="SECONDS",
+    help="Cancel a script that takes longer.",
+)
 @click.option("--max-memory", metavar="SIZE", help="The engine's memory, such as 512MB or 4GB.")
 @click.option(
     "-v",
@@ -79,11 +87,13 @@ def _pairs(
 @click.pass_context
 def main(
     context: click.Context,
+    database: str | None,
     query: str | None,
     input_file: Path | None,
     output_file: Path | None,
     format_name: str | None,
     schedulers: int | None,
+    timeout: float | None,
     max_memory: str | None,
     variables: dict[str, str],
     paths: dict[str, str],
@@ -112,8 +122,9 @@ def main(
         from headrace.session import Engine, Session
 
         try:
-            session = Session(Engine(schedulers, max_memory), paths, clock)
-        except Error as error:
+            session = Session(Engine.open(database, schedulers, max_memory), paths, clock)
+            session.timeout = timeout or 0
+        except ProgrammingError as error:
             raise click.UsageError(error.message.replace("max_memory", "max-memory")) from error
         if interactive:
             from headrace.cli.shell import run_shell

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING, Self
@@ -25,20 +26,21 @@ def connect(
     autocommit: bool = True,
     paths: Mapping[str, str | os.PathLike[str]] | None = None,
     clock: datetime | None = None,
+    timeout: float = 0,
 ) -> Connection:
-    """Open a new database in memory.
+    """Open the database in a folder, which is made if need be, or else a new one in memory.
 
     `schedulers` is how many workers run at once, by default one for each usable CPU.
     `max_memory` is a number of bytes, or text such as "512MB".
     `paths` maps folders that scripts name, such as `C:\\data`, to local ones.
     `clock` pins what GETDATE and its kin give.
+    `timeout` is the seconds after which a script is cancelled.
     """
-    if database is not None:
-        raise errors.not_supported("A database folder")
     if cluster is not None:
         raise errors.not_supported("A cluster")
-    _check_autocommit(autocommit)
-    return Connection(Session(Engine(schedulers, max_memory), paths, clock))
+    connection = Connection(Session(Engine.open(database, schedulers, max_memory), paths, clock))
+    connection.autocommit, connection.timeout = autocommit, timeout
+    return connection
 
 
 class Connection:
@@ -60,11 +62,25 @@ class Connection:
 
     @property
     def autocommit(self) -> bool:
-        return True
+        """If False, a change begins a transaction, which `commit` or `rollback` ends."""
+        return self._open_session().autocommit
 
     @autocommit.setter
     def autocommit(self, enabled: bool) -> None:
-        _check_autocommit(enabled)
+        if not isinstance(enabled, bool):
+            raise errors.ProgrammingError(f"autocommit must be True or False, not {enabled!r}.")
+        self._open_session().autocommit = enabled
+
+    @property
+    def timeout(self) -> float:
+        """The seconds after which a script is cancelled. Zero is no limit."""
+        return self._open_session().timeout
+
+    @timeout.setter
+    def timeout(self, seconds: float) -> None:
+        if not (isinstance(seconds, int | float) and 0 <= seconds <= threading.TIMEOUT_MAX):
+            raise errors.ProgrammingError(f"timeout must be a number of seconds, not {seconds!r}.")
+        self._open_session().timeout = seconds
 
     def cursor(self) -> Cursor:
         self._open_session()
@@ -95,7 +111,7 @@ class Connection:
             session.cancel()
 
     def commit(self) -> None:
-        """Commit what BEGIN TRANSACTION began. Outside that, every statement commits itself."""
+        """Commit the open transaction, if there is one."""
         self._open_session().end_transaction(commit=True)
 
     def rollback(self) -> None:
@@ -119,10 +135,3 @@ class Connection:
         if session is None:
             raise errors.InterfaceError("The connection is closed.")
         return session
-
-
-def _check_autocommit(enabled: object) -> None:
-    if not isinstance(enabled, bool):
-        raise errors.ProgrammingError(f"autocommit must be True or False, not {enabled!r}.")
-    if not enabled:
-        raise errors.not_supported("autocommit=False")

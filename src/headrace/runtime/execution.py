@@ -20,7 +20,8 @@ from headrace.runtime.columns import to_arrow
 from headrace.runtime.counters import read_counters
 from headrace.runtime.program import Context, Program
 from headrace.runtime.records import Branch, Failure, Query, Task
-from headrace.storage.stored import Partitions, Segment
+from headrace.storage import Keeper
+from headrace.storage.segment import Partitions, Segment
 from headrace.storage.table import Table
 from headrace.types.sqltype import Value
 
@@ -45,6 +46,7 @@ class _Tasks:
         tables: Mapping[TableRef, Table],
         parameters: Mapping[str, Value],
         dop: int,
+        keep: Keeper | None,
     ) -> None:
         self.program = program
         self.exception: BaseException | None = None
@@ -58,7 +60,9 @@ class _Tasks:
         self.state_size = shared + sum(map(int.__mul__, counts, sizes))
         self._state = bytearray(self.state_size + _CACHE_LINE)
         address = _whole_lines(ctypes.addressof(ctypes.c_char.from_buffer(self._state)))
-        self.context = Context(address, tables, parameters, counts, bool(dispatcher.random_state))
+        self.context = Context(
+            address, tables, parameters, counts, bool(dispatcher.random_state), keep
+        )
 
         self.query = query = Query.host(address)
         query.dispatcher = ctypes.addressof(dispatcher)
@@ -148,8 +152,9 @@ class Execution:
         tables: Mapping[TableRef, Table],
         parameters: Mapping[str, Value],
         dop: int,
+        keep: Keeper | None,
     ) -> None:
-        self._tasks = _Tasks(dispatcher, program, tables, parameters, dop)
+        self._tasks = _Tasks(dispatcher, program, tables, parameters, dop, keep)
         self._program = program
         self.dop = dop
         self._is_cancelled = False

@@ -12,7 +12,7 @@ from headrace.plan.common import TableRef
 from headrace.runtime.columns import StoredColumn
 from headrace.runtime.records import StepTime
 from headrace.runtime.tiers import TieredCode
-from headrace.storage.stored import Segment
+from headrace.storage.segment import Keeper, Segment
 from headrace.storage.table import ColumnSummary, Table
 from headrace.types.sqltype import Value
 
@@ -26,6 +26,7 @@ class Context:
     parameters: Mapping[str, Value]
     task_counts: Sequence[int]  # For each branch.
     has_tiny_queues: bool  # One packet of a few rows, so that tasks wait for each other a lot.
+    keep: Keeper | None  # For the segments of an Insert.
     pinned: dict[Hashable, object] = field(default_factory=dict)  # What native code points into.
     # What an Insert stored, each with its partition and the address of its task.
     stored: list[tuple[int, int, Segment]] = field(default_factory=list)
@@ -74,8 +75,11 @@ class Assumption:
     table: TableRef
     row_counts: range
     columns: Mapping[int, ColumnSummary]
+    resident_index: int | None  # The index that is read, if the code cannot load its segments.
 
     def holds_for(self, table: Table) -> bool:
+        if self.resident_index is not None and table.rowset(self.resident_index).is_paged:
+            return False
         return table.row_count in self.row_counts and all(
             table.summary(o).is_within(assumed) for o, assumed in self.columns.items()
         )

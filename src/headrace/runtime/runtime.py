@@ -17,6 +17,7 @@ from headrace.runtime.execution import Execution
 from headrace.runtime.hardware import usable_cpus
 from headrace.runtime.program import Program
 from headrace.runtime.records import Dispatcher, Scheduler, Worker
+from headrace.storage import Keeper
 from headrace.storage.table import Table
 from headrace.types.sqltype import Value
 
@@ -94,6 +95,7 @@ class Runtime:
         tables: Mapping[TableRef, Table],
         parameters: Mapping[str, Value],
         dop: int,
+        keep: Keeper | None = None,
     ) -> Execution:
         """Start a program, at a lower DOP if there are not enough workers for this one."""
         program.code.begin_execution()
@@ -108,7 +110,7 @@ class Runtime:
             tasks = serial + parallel * dop
             while len(self._workers) < self._reserved_workers + tasks:
                 self._add_worker()
-            execution = Execution(self._dispatcher, program, tables, parameters, dop)
+            execution = Execution(self._dispatcher, program, tables, parameters, dop, keep)
             ticket = object()
             self._executions[ticket] = weakref.ref(execution)
             self._reserved_workers += tasks

@@ -91,7 +91,7 @@ class Scan(Struct):
     """One task's scan. Its columns, filters and buffers follow it, at the offsets given."""
 
     size = Number()
-    loader = Number()  # The service that decodes a segment; negative for a stored table.
+    loader = Number()  # The service that loads a segment; negative for a table in memory.
     seek_slot = Number()  # Gives -1, 0 or 1 for a row before, in or after the range sought.
     visits_offset = Number()  # In the task, of a byte for each partition; zero if there is but one.
     column_count = Number()

@@ -44,7 +44,10 @@ def _locate(fn: Function, scan: Scan, row: Int) -> Int:
 
 def _side_of(fn: Function, task: Task, scan: Scan, row: Int) -> Int:
     code = task.query.slots[scan.seek_slot].address_of("code").load_atomic()
-    return fn.call_pointer(fn.pointer(code), task.ptr, scan.ptr, _locate(fn, scan, row))
+    position = _locate(fn, scan, row)
+    with fn.when(scan.loader >= 0):
+        fn.ret_if(_load(fn, task, scan) == 0)
+    return fn.call_pointer(fn.pointer(code), task.ptr, scan.ptr, position)
 
 
 def _first_row_on(fn: Function, task: Task, scan: Scan, side: int, start: Int, end: Int) -> Int:
@@ -109,11 +112,21 @@ def _can_skip(fn: Function, task: Task, scan: Scan, is_loaded: Int) -> Int:
     return fn.int(0)
 
 
-def _load_stored(fn: Function, scan: Scan) -> None:
-    with fn.when(scan.loaded_segment != scan.segment), fn.range(0, scan.column_count) as column:
-        listed = scan.listed_chunk(column, scan.segment)
-        scan.columns[column].chunk.memory.copy_from(listed.memory, ChunkRecord.SIZE)
+@routine
+def _load(fn: Function, task: Task, scan: Scan) -> Int:
+    """Give the scan's columns the chunks of its segment. Gives 0 if that failed the query."""
+    fn.ret_if(scan.loaded_segment == scan.segment, 1)
+    with fn.block() as loaded:
+        with fn.block() as resident:
+            resident.leave_if((scan.loader >= 0) & (scan.column_count == 0))
+            with fn.range(0, scan.column_count) as column:
+                listed = scan.listed_chunk(column, scan.segment)
+                resident.leave_if(listed.address_of("rows").load_atomic() == 0)
+                scan.columns[column].chunk.memory.copy_from(listed.memory, ChunkRecord.SIZE)
+            loaded.leave()
+        call_python(fn, task, scan.loader, scan.ptr)
     scan.loaded_segment = scan.segment
+    return fn.int(1)
 
 
 @routine
@@ -134,10 +147,8 @@ def _claim(fn: Function, task: Task, scan: Scan) -> Int:
         rows = skips.select(rest, rest.min(scan.claim_rows))
         claims.repeat_if(~cursor.compare_exchange(seen, start + rows) | skips)
         scan.segment_rows = position + rows
-        with fn.when(scan.loader < 0):
-            _load_stored(fn, scan)
-        with fn.otherwise():
-            call_python(fn, task, scan.loader, scan.ptr)
+        fn.ret_if(_load(fn, task, scan) == 0)
+        with fn.when(scan.loader >= 0):
             claims.repeat_if(scan.segment_rows == 0)
             claims.repeat_if(_can_skip(fn, task, scan, 1) != 0)
         scan.position = position

@@ -11,6 +11,7 @@ from headrace.session.alterations import Alteration
 from headrace.session.assignments import assign
 from headrace.session.bulk import loading_statement
 from headrace.session.calculation import Calculation
+from headrace.session.checking import check_database
 from headrace.session.failures import reported_at
 from headrace.session.objects import ObjectStatements
 from headrace.session.partitioning import PartitionStatements
@@ -80,7 +81,10 @@ def _execute(
         case statements.Reconfigure():
             engine.reconfigure()
         case statements.AlterScopedConfiguration():
-            engine.configuration.database_maxdop = statement.maxdop
+            with runner.configuring():
+                engine.configuration.set_database_maxdop(statement.maxdop)
+        case statements.CheckDatabase():
+            yield from check_database(runner, statement)
         case statements.ClearWaits():
             engine.runtime.clear_waits()
         case _:

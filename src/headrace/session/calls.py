@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -43,7 +44,10 @@ def execute(runner: Runner, statement: Execute, run_body: RunBody) -> Iterator[E
     system_name = name.base.lower() if name and not entry else ""
     if system_name == "sp_configure":
         call = _Call(runner, statement, system_name, _CONFIGURE_PARAMETERS, arguments)
-        yield from configure(runner.namespace.engine.configuration, *call.variables.values.values())
+        option, value = call.variables.values.values()
+        with nullcontext() if value is None else runner.configuring():
+            event = configure(runner.namespace.engine.configuration, option, value)
+        yield event
     elif name is None or system_name == "sp_executesql":
         texts = [text_of(each.value, f"text {n}") for n, each in enumerate(arguments[:2])] + [
             "",
@@ -110,7 +114,11 @@ class _Call:
             raise too_deeply_nested()
         namespace = Namespace(workspace, procedure, depth + 1)
         around = state.options, state.scope_identity, state.depth, workspace.database
-        state.options, state.scope_identity, state.depth = replace(state.options), None, depth + 1
+        workspace.options, state.scope_identity, state.depth = (
+            replace(state.options),
+            None,
+            depth + 1,
+        )
         workspace.database = procedure.database if procedure else workspace.database
         try:
             runner = Runner(state, namespace, self.variables, caller.cancellation)
@@ -119,7 +127,7 @@ class _Call:
             error.procedure = error.procedure or (procedure.base if procedure else None)
             raise
         finally:
-            state.options, state.scope_identity, state.depth, workspace.database = around
+            workspace.options, state.scope_identity, state.depth, workspace.database = around
             namespace.drop_temporary_tables()
         results = [
             (Constant(self.variables.values[own.name], own.type), to) for own, to in self._outputs

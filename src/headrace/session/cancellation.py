@@ -1,5 +1,9 @@
 """Lets another thread stop a running script."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from headrace.errors import OperationalError
 from headrace.runtime import Execution
 from headrace.runtime.execution import CANCELLED
@@ -13,6 +17,7 @@ class Cancellation:
 
     def __init__(self) -> None:
         self._requested = False
+        self._reason = "The query was cancelled."
         self._execution: Execution | None = None
 
     def request(self) -> None:
@@ -25,6 +30,25 @@ class Cancellation:
         if execution and self._requested:
             execution.cancel()
 
+    @contextmanager
+    def timed(self, seconds: float) -> Iterator[None]:
+        """Cancel if the block lasts that long. Zero is no limit."""
+        if not seconds:
+            yield
+            return
+
+        def expire() -> None:
+            self._reason = f"Query timeout expired: the limit is {seconds:g} seconds."
+            self.request()
+
+        timer = threading.Timer(seconds, expire)
+        timer.daemon = True
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+
     def check(self) -> None:
         if self._requested:
-            raise OperationalError("The query was cancelled.", CANCELLED)
+            raise OperationalError(self._reason, CANCELLED)

@@ -19,7 +19,7 @@ from headrace.session.moment import Moment
 from headrace.session.namespace import Namespace
 from headrace.session.view_registry import system_view
 from headrace.storage import LocatedTable, StoredTable, Table
-from headrace.syntax.statements import Module
+from headrace.syntax.statements import Module, ObjectKind
 from headrace.syntax.tree import ObjectName
 from headrace.types.collation import equality_key
 from headrace.types.sqltype import SqlType, Value
@@ -163,10 +163,10 @@ class RecordingCatalog:
         return self._table(_Given(), name)
 
     def partition_function(self, name: str) -> PartitionFunction | None:
-        return self._fact(lambda names: names.engine.partition_functions.get(equality_key(name)))
+        return self._fact(lambda names: names.partitioning(ObjectKind.PARTITION_FUNCTION, name))
 
     def partition_scheme(self, name: str) -> PartitionFunction | None:
-        return self._fact(lambda names: names.engine.partition_schemes.get(equality_key(name)))
+        return self._fact(lambda names: names.partitioning(ObjectKind.PARTITION_SCHEME, name))
 
     def objects(self) -> Sequence[CatalogObject]:
         return self._fact(catalog_objects)

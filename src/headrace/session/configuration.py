@@ -8,6 +8,7 @@ from headrace.errors import ProgrammingError
 from headrace.plan.common import Hints
 
 _MOST_AUTOMATIC_DOP = 64
+_DATABASE_MAXDOP = "database maxdop"
 
 
 @dataclass
@@ -29,7 +30,7 @@ class Setting:
 class Configuration:
     def __init__(self, schedulers: int, default_dop: int) -> None:
         self._schedulers = schedulers
-        self.database_maxdop = 0
+        self.changes: dict[str, int] = {}  # What a folder keeps. Defaults depend on the machine.
         self.cost_threshold = Setting(
             1538, "cost threshold for parallelism", "cost threshold for parallelism", 0, 32767, 5
         )
@@ -45,11 +46,19 @@ class Configuration:
         )
         self.settings = (self.cost_threshold, self.maxdop, self.max_workers, self._shows_advanced)
 
+    def set_database_maxdop(self, maxdop: int) -> None:
+        self.changes[_DATABASE_MAXDOP] = maxdop
+
+    def restore(self, changes: dict[str, int]) -> None:
+        """As at a server's start, they come into use at once."""
+        self.changes = changes
+        for setting in self.settings:
+            setting.in_use = setting.value = changes.get(setting.name, setting.value)
+
     def dop(self, hints: Hints) -> int:
         """The hint goes before the database's setting, and that before the server's."""
-        chosen = (
-            self.database_maxdop or self.maxdop.in_use if hints.maxdop is None else hints.maxdop
-        )
+        configured = self.changes.get(_DATABASE_MAXDOP) or self.maxdop.in_use
+        chosen = configured if hints.maxdop is None else hints.maxdop
         return min(chosen or _MOST_AUTOMATIC_DOP, self._schedulers)
 
     def shown(self) -> list[Setting]:
@@ -77,6 +86,7 @@ class Configuration:
                 f"'{value}' is not a valid value for configuration option '{setting.name}'.", 15129
             )
         old, setting.value = setting.value, value
+        self.changes[setting.name] = value
         return (
             f"Configuration option '{setting.name}' changed from {old} to {value}. "
             "Run the RECONFIGURE statement to install."

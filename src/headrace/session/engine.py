@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import itertools
+import os
 import re
 import threading
 import weakref
 from collections.abc import Callable, Hashable
 from decimal import Decimal
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from headrace.codegen import CodeOptions
 from headrace.errors import ProgrammingError
 from headrace.files.source import Source
 from headrace.lru import LruCache
-from headrace.plan.tables import PartitionFunction
 from headrace.runtime import Execution, Runtime, cores_of_one_node, usable_cpus, usable_memory
 from headrace.runtime.runtime import automatic_workers
 from headrace.session.configuration import Configuration
-from headrace.session.entries import MASTER, TEMPDB, new_database
+from headrace.session.store import DurableStore, Store
 from headrace.storage import BufferPool, ExternalTable, Table
+from headrace.storage.folder import CATALOG
 
 if TYPE_CHECKING:
     from headrace.session.planning import Prepared
@@ -31,13 +33,16 @@ MIN_MEMORY = 2**20
 MAX_MEMORY = 2**60
 PLAN_CACHE_ENTRIES = 512
 
-_FIRST_OBJECT_ID = 1001
 _FIRST_SESSION_ID = 51
 _EXTERNAL_TABLES = 128
 _DEFAULT_MEMORY_SHARE = 0.8
-_BUFFER_POOL_SHARE = 0.25
+_BUFFER_POOL_SHARE = 0.4
 _SIZE = re.compile(r"\s*(\d{1,20}(?:\.\d{1,20})?)\s*(?:([KMGT])I?)?B?\s*", re.IGNORECASE)
 _UNITS = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
+
+
+_opening = threading.Lock()
+_by_folder: weakref.WeakValueDictionary[Hashable, Engine] = weakref.WeakValueDictionary()
 
 
 class Engine:
@@ -51,6 +56,7 @@ class Engine:
         schedulers: int | None = None,
         max_memory: int | str | None = None,
         *,
+        folder: Path | None = None,
         code_options: CodeOptions = CodeOptions(),  # noqa: B008 (it is frozen)
         seed: int | None = None,
     ) -> None:
@@ -61,13 +67,6 @@ class Engine:
         default_dop = cores_of_one_node() if schedulers is None else self.schedulers
         self.configuration = Configuration(self.schedulers, default_dop)
 
-        # There is one writer at a time, the lock's holder, who replaces `objects` as a whole.
-        self.objects = new_database(1, MASTER) | new_database(2, TEMPDB)
-        self.partition_functions: dict[str, PartitionFunction] = {}
-        self.partition_schemes: dict[str, PartitionFunction] = {}
-        self.write_lock = threading.Lock()
-        self.writer_has_transaction = False
-        self.object_ids = itertools.count(_FIRST_OBJECT_ID)
         self.session_ids = itertools.count(_FIRST_SESSION_ID)
         self.workspaces: weakref.WeakValueDictionary[int, Workspace] = weakref.WeakValueDictionary()
         self.requests: dict[Execution, Request] = {}
@@ -78,8 +77,38 @@ class Engine:
         pool_bytes = int(self.max_memory * _BUFFER_POOL_SHARE)
         self.pool = BufferPool(pool_bytes)
         self._external: LruCache[Table] = LruCache(_EXTERNAL_TABLES)
+        self.store = (
+            DurableStore(folder, self.pool, self.configuration) if folder else Store(self.pool)
+        )
         self.runtime = Runtime(self.schedulers, self.max_memory - pool_bytes, seed=seed)
-        weakref.finalize(self, self.runtime.close)
+        self.reconfigure()
+        weakref.finalize(self, _close, self.runtime, self.store)
+
+    @staticmethod
+    def open(
+        database: object = None, schedulers: int | None = None, max_memory: int | str | None = None
+    ) -> Engine:
+        """A new one in memory; for a folder, the one that is open on it, if that will do."""
+        if database is None or database == ":memory:":
+            return Engine(schedulers, max_memory)
+        if (
+            not isinstance(database, str | os.PathLike)
+            or not str(database)
+            or "\0" in str(database)
+        ):
+            raise ProgrammingError(f"database must be the path of a folder, not {database!r}.")
+        folder = Path(database).expanduser().resolve()
+        with _opening:
+            engine = _by_folder.get(_identity(folder))
+            if not (
+                engine
+                and engine.workspaces
+                and schedulers in (None, engine.schedulers)
+                and (max_memory is None or _memory_bytes(max_memory) == engine.max_memory)
+            ):
+                engine = Engine(schedulers, max_memory, folder=folder)
+                _by_folder[_identity(folder)] = engine
+        return engine
 
     def reconfigure(self) -> None:
         self.configuration.install()
@@ -93,6 +122,19 @@ class Engine:
             table = ExternalTable(open_source(), self.pool)
             self._external.put(key, table)
         return table
+
+
+def _identity(folder: Path) -> Hashable:
+    """Tells a folder from an earlier one at its path, and this process from its parent."""
+    try:
+        return os.getpid(), folder, (folder / CATALOG).stat().st_ino
+    except OSError:
+        return None
+
+
+def _close(runtime: Runtime, store: Store) -> None:
+    runtime.close()
+    store.close()
 
 
 def _scheduler_count(schedulers: object) -> int:

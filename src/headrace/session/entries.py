@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from headrace.binder import FullName, TableDefinition
+from headrace.plan.tables import PartitionFunction
 from headrace.storage import Table, TailedTable
 from headrace.syntax.procedural import CreateFunction, CreateProcedure, CreateTableFunction
 from headrace.syntax.statements import CreateView, Module, ObjectKind
@@ -34,7 +35,7 @@ class Entry:
 
     id: int
     name: FullName
-    content: TailedTable | Table | Module | None = None
+    content: TailedTable | Table | Module | PartitionFunction | None = None
     definition: TableDefinition | None = None
     counter: Counter = field(default_factory=Counter)
 
@@ -58,6 +59,11 @@ Entries: TypeAlias = dict[FullName, Entry]
 
 MASTER, TEMPDB, DBO = "master", "tempdb", "dbo"
 _DBO_ID = 1
+
+
+def partitioning_name(kind: ObjectKind, name: str) -> FullName:
+    """Partition functions and schemes belong to no one database."""
+    return FullName("", kind.value, name)
 
 
 def new_database(id: int, name: str) -> Entries:

@@ -182,7 +182,9 @@ class Flow:
         workspace, self._state.row_count = self._state.workspace, 0
         match statement.step:
             case TransactionStep.BEGIN:
-                workspace.begin(statement.name, self._runner.cancellation)
+                if workspace.options.implicit_transactions and not workspace.transaction_count:
+                    workspace.begin(None)
+                workspace.begin(statement.name)
             case TransactionStep.COMMIT:
                 workspace.commit()
             case TransactionStep.ROLLBACK:

@@ -7,10 +7,11 @@ from dataclasses import replace
 
 from headrace.binder import FullName, TableDefinition
 from headrace.errors import ProgrammingError, not_supported
-from headrace.session.entries import DBO, TEMPDB, Entries, Entry
+from headrace.plan.tables import PartitionFunction
+from headrace.session.entries import DBO, TEMPDB, Entries, Entry, partitioning_name
 from headrace.session.workspace import Workspace
 from headrace.storage import StoredTable, Table, TailedTable
-from headrace.syntax.statements import Module
+from headrace.syntax.statements import Module, ObjectKind
 from headrace.syntax.tree import ObjectName
 from headrace.types.collation import equality_key
 
@@ -55,12 +56,13 @@ class Namespace:
     def _holder(self, name: FullName) -> Entries:
         if name.base.startswith("@") and not name.database:
             return self.table_variables
-        is_own = name.base.startswith("#") or not name.database
+        is_own = name.base.startswith("#") or not (name.database or name.schema)
         return self.workspace.own if is_own else self.workspace.shared
 
     def find(self, name: ObjectName, home: ObjectName | None = None) -> Table | Module | None:
         entry = self.entry(name, home)
         content = entry.content if entry else None
+        assert not isinstance(content, PartitionFunction)
         return content.table if isinstance(content, TailedTable) else content
 
     def stored(self, name: FullName) -> tuple[Entry, TailedTable]:
@@ -79,7 +81,7 @@ class Namespace:
             )
             for entry in self.workspace.own.values()
         ]
-        found = [*self.workspace.shared.values(), *own]
+        found = [entry for entry in (*self.workspace.shared.values(), *own) if entry.name.database]
         key = database and equality_key(database)
         return [entry for entry in found if not key or equality_key(entry.name.database) == key]
 
@@ -119,10 +121,21 @@ class Namespace:
     def put_table(self, table: TableDefinition, rows: StoredTable | TailedTable) -> None:
         """Add a table, or change one, which keeps its id."""
         content = rows if isinstance(rows, TailedTable) else TailedTable(rows)
-        if entry := self._holder(table.name).get(table.name.key):
+        entry, store = self._holder(table.name).get(table.name.key), self.engine.store
+        if not (
+            entry and isinstance(entry.content, TailedTable) and entry.content.base is content.base
+        ):
+            keep = store.keeper(table.name.short, is_temporary=True)
+            content = replace(content, base=content.base.kept_by(keep), finders={}, keep=keep)
+        if entry:
             self.put(replace(entry, content=content, definition=table))
         else:
-            self.put(Entry(next(self.engine.object_ids), table.name, content, table))
+            self.put(Entry(next(store.object_ids), table.name, content, table))
+
+    def partitioning(self, kind: ObjectKind, name: str) -> PartitionFunction | None:
+        """A partition function, or that of a partition scheme."""
+        entry = self.workspace.shared.get(partitioning_name(kind, name).key)
+        return entry.content if entry and isinstance(entry.content, PartitionFunction) else None
 
     def drop_temporary_tables(self) -> None:
         """Those that were made at this depth."""

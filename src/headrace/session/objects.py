@@ -19,7 +19,7 @@ class ObjectStatements:
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
         self._namespace = runner.namespace
-        self._ids = runner.namespace.engine.object_ids
+        self._ids = runner.namespace.engine.store.object_ids
 
     def database(self, name: str) -> Entry:
         entry = self._namespace.container(name)

@@ -24,9 +24,7 @@ _FIXED = {
     "FIPS_FLAGGER": ("OFF",),
     "FMTONLY": ("OFF",),
     "FORCEPLAN": ("OFF",),
-    "IMPLICIT_TRANSACTIONS": ("OFF",),
     "LANGUAGE": ("US_ENGLISH", "ENGLISH"),
-    "LOCK_TIMEOUT": ("-1",),
     "NOEXEC": ("OFF",),
     "NUMERIC_ROUNDABORT": ("OFF",),
     "PARSEONLY": ("OFF",),
@@ -36,11 +34,11 @@ _FIXED = {
     "SHOWPLAN_ALL": ("OFF",),
     "STATISTICS IO": ("OFF",),
     "TEXTSIZE": ("-1", "2147483647"),
-    "TRANSACTION ISOLATION LEVEL": ("READ COMMITTED", "READ UNCOMMITTED"),
 }
 _SETTABLE = {
     "NOCOUNT": "nocount",
     "XACT_ABORT": "xact_abort",
+    "IMPLICIT_TRANSACTIONS": "implicit_transactions",
     "SHOWPLAN_TEXT": "showplan_text",
     "SHOWPLAN_XML": "showplan_xml",
     "STATISTICS PROFILE": "statistics_profile",
@@ -53,6 +51,9 @@ _SETTABLE = {
 class Options:
     nocount: bool = False
     xact_abort: bool = False
+    implicit_transactions: bool = False
+    isolation: str = "READ COMMITTED"
+    lock_timeout: int = -1  # In milliseconds.
     first_day: int = 7
     row_limit: int = 0  # Zero is none.
     showplan_text: bool = False
@@ -76,6 +77,14 @@ class Options:
             if not value.isdigit():
                 raise ProgrammingError("Invalid argument for SET ROWCOUNT.", 507)
             self.row_limit = int(value)
+            return
+        if names == ("LOCK_TIMEOUT",):
+            if not (value.isdigit() or value == "-1"):
+                raise ProgrammingError(f"Incorrect syntax near '{value}'.", 102)
+            self.lock_timeout = min(int(value), 2**31 - 1)
+            return
+        if names == ("TRANSACTION ISOLATION LEVEL",):
+            self.isolation = value
             return
         for name in names:
             _check(name, value)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from headrace.session.configuration import Configuration
 from headrace.session.results import Event, Message, ResultSet
 from headrace.types.sqltype import INT, Field, Value, nvarchar
@@ -14,11 +12,9 @@ _CONFIGURE_FIELDS = (
 )
 
 
-def configure(configuration: Configuration, *arguments: Value) -> Iterator[Event]:
-    name, value = arguments
+def configure(configuration: Configuration, name: Value, value: Value) -> Event:
     settings = configuration.shown() if name is None else [configuration.find(str(name))]
     if name is not None and isinstance(value, int):
-        yield Message(configuration.change(settings[0], value))
-    else:
-        rows = [(s.name, s.minimum, s.maximum, s.value, s.in_use) for s in settings]
-        yield ResultSet.of_rows(_CONFIGURE_FIELDS, rows)
+        return Message(configuration.change(settings[0], value))
+    rows = [(s.name, s.minimum, s.maximum, s.value, s.in_use) for s in settings]
+    return ResultSet.of_rows(_CONFIGURE_FIELDS, rows)

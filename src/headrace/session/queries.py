@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Hashable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 
 from headrace import binder
@@ -20,7 +20,7 @@ from headrace.session.results import Chunk
 from headrace.session.running import Request, running
 from headrace.session.state import SessionState
 from headrace.session.variables import Variables
-from headrace.storage import Partitions, StoredTable
+from headrace.storage import Keeper, Partitions, StoredTable
 from headrace.syntax import tree
 from headrace.syntax.statements import Statement
 from headrace.types.sqltype import SqlType, Value
@@ -62,15 +62,28 @@ class Runner:
     def writing(self, *targets: tree.ObjectName) -> Iterator[None]:
         """A statement that is known to change only the session's own tables waits for nobody."""
         only_own = bool(targets) and all(target.base[0] in "#@" for target in targets)
-        table_variables = dict(self.namespace.table_variables)
+        table_variables, workspace = dict(self.namespace.table_variables), self.namespace.workspace
+        is_variable = bool(targets) and all(target.base[0] == "@" for target in targets)
+        if self.state.options.implicit_transactions and not (
+            workspace.transaction_count or is_variable
+        ):
+            workspace.begin(None)
         try:
-            with self.namespace.workspace.writing(self.cancellation, only_own=only_own):
+            with workspace.writing(self.cancellation, only_own=only_own):
                 yield
         except BaseException:
             self.namespace.table_variables = table_variables
             raise
 
+    def configuring(self) -> AbstractContextManager[None]:
+        """A setting is stored by a commit, but no rollback undoes it."""
+        return self.namespace.workspace.writing(self.cancellation)
+
+    def keeper(self, table: str) -> Keeper:
+        return self.namespace.engine.store.keeper(table, is_temporary=table[0] in "#@")
+
     def prepare(self, job: Job) -> Runnable:
+        self.namespace.workspace.lock_for_reading(job.text, self.cancellation)
         if not self.state.options.statistics_time:
             return self.planner.prepare(job)
         watch = Stopwatch()
@@ -106,7 +119,8 @@ class Runner:
         engine, tables, values = self.namespace.engine, runnable.tables, self.variables.values
         session_id = self.namespace.workspace.session_id
         request = Request(session_id, self.command, runnable.label, query.plan, query.program)
-        with running(engine, request, tables, values, runnable.dop, self.cancellation) as run:
+        keep = self.keeper(query.target.table) if query.target else None
+        with running(engine, request, tables, values, runnable.dop, keep, self.cancellation) as run:
             yield run
         # The figures keep the execution for its counters, which must not keep any rows alive.
         tables.clear()

@@ -11,11 +11,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from headrace.errors import OperationalError
 from headrace.plan.physical import Plan
 from headrace.runtime import Execution, Program
 from headrace.session.cancellation import Cancellation
 from headrace.session.catalog import Tables
 from headrace.session.engine import Engine
+from headrace.storage import Keeper
 from headrace.types.sqltype import Value
 
 _WORKER_NAME = "headrace-worker"
@@ -44,15 +46,19 @@ def running(
     tables: Tables,
     values: Mapping[str, Value],
     dop: int,
+    keep: Keeper | None,
     cancellation: Cancellation,
 ) -> Iterator[Execution]:
     cancellation.check()
-    execution = engine.runtime.execute(request.program, tables, values, dop)
+    execution = engine.runtime.execute(request.program, tables, values, dop, keep)
     try:
         _open_queries[execution] = engine
         engine.requests[execution] = request
         cancellation.watch(execution)
         yield execution
+    except OperationalError:
+        cancellation.check()  # It knows why the query was cancelled.
+        raise
     finally:
         cancellation.watch(None)
         engine.requests.pop(execution, None)

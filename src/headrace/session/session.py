@@ -1,7 +1,7 @@
 """One connection's view of an engine."""
 
 import os
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from datetime import datetime
 
 from headrace.binder import FullName
@@ -40,11 +40,14 @@ class Session:
         self._paths = paths or {}
         self._workspace = Workspace(engine, PathMap(self._paths))
         self._state = SessionState(self._workspace, clock)
+        self.timeout: float = 0  # The seconds that a script may take; zero is no limit.
         self._running: set[Cancellation] = set()
 
     def another(self) -> "Session":
-        """One on the same engine, with the same paths and clock."""
-        return Session(self.engine, self._paths, self._state.clock)
+        """One on the same engine, with the same paths, clock, timeout and autocommit."""
+        other = Session(self.engine, self._paths, self._state.clock)
+        other.timeout, other.autocommit = self.timeout, self.autocommit
+        return other
 
     @property
     def last_query(self) -> QueryFigures | None:
@@ -59,20 +62,38 @@ class Session:
         """
         cancellation = Cancellation()
         self._running.add(cancellation)
-        try:
-            batches = batches_of(script)
-            for batch, given in zip(batches, arguments_by_batch(batches, arguments), strict=True):
-                statements = statements_of(batch)
-                for _ in range(batch.repeat if statements else 0):
-                    namespace, variables = Namespace(self._workspace), Variables(self._state, given)
-                    runner = Runner(self._state, namespace, variables, cancellation)
-                    yield from Flow(runner, batch.first_line).events(statements)
-        except Error:
-            if self._state.options.xact_abort:
-                self.end_transaction(commit=False)
-            raise
-        finally:
-            self._running.discard(cancellation)
+        with self.engine.store.reading(), cancellation.timed(self.timeout):
+            try:
+                yield from self._events(script, arguments, cancellation)
+            except Error:
+                if self._state.options.xact_abort:
+                    self.end_transaction(commit=False)
+                raise
+            finally:
+                self._running.discard(cancellation)
+                self._workspace.forget_snapshot()
+
+    def _events(
+        self, script: str, arguments: Arguments, cancellation: Cancellation
+    ) -> Iterator[Event]:
+        batches = batches_of(script)
+        for batch, given in zip(batches, arguments_by_batch(batches, arguments), strict=True):
+            statements = statements_of(batch)
+            for _ in range(batch.repeat if statements else 0):
+                namespace, variables = Namespace(self._workspace), Variables(self._state, given)
+                runner = Runner(self._state, namespace, variables, cancellation)
+                yield from Flow(runner, batch.first_line).events(statements)
+
+    @property
+    def autocommit(self) -> bool:
+        return not self._state.options.implicit_transactions
+
+    @autocommit.setter
+    def autocommit(self, enabled: bool) -> None:
+        """Turning it on commits, as in ODBC."""
+        if enabled and not self.autocommit:
+            self.end_transaction(commit=True)
+        self._state.options.implicit_transactions = not enabled
 
     def register(self, name: str, frame: object) -> None:
         """Make a data frame a table of this session. It replaces only another frame."""
@@ -83,10 +104,11 @@ class Session:
         namespace, full = Namespace(self._workspace), FullName("", "", name)
         table = ExternalTable(open_frame(name, frame), self.engine.pool)
         existing = namespace.entry(ObjectName(1, (name,)))
+        self._workspace.forget_snapshot()
         if existing and not isinstance(existing.content, ExternalTable):
             raise name_in_use(name)
         full = namespace.new_name(ObjectName(1, (name,))) if name.startswith("#") else full
-        self._workspace.own[full.key] = Entry(next(self.engine.object_ids), full, table)
+        self._workspace.own[full.key] = Entry(next(self.engine.store.object_ids), full, table)
 
     def end_transaction(self, *, commit: bool) -> None:
         """End the one that a script left open, if any."""

@@ -39,7 +39,6 @@ class SessionState:
 
     workspace: Workspace
     clock: datetime | None = None
-    options: Options = field(default_factory=Options)
     last_query: QueryFigures | None = None
     now: datetime | None = None
     random_numbers: dict[str, float] = field(default_factory=dict)
@@ -51,7 +50,12 @@ class SessionState:
     scope_identity: int | None = None
     next_identity: int | None = None
 
+    @property
+    def options(self) -> Options:
+        return self.workspace.options
+
     def start_statement(self) -> None:
+        self.workspace.forget_snapshot()
         self.now = None
         self.random_numbers.clear()
 
@@ -91,6 +95,7 @@ _SYSTEM_VALUES: dict[str, tuple[SqlType, Callable[[SessionState], Value]]] = {
     "XACT_STATE()": (SMALLINT, lambda state: min(state.workspace.transaction_count, 1)),
     "@@NESTLEVEL": (INT, lambda state: state.depth),
     "@@DATEFIRST": (TINYINT, lambda state: state.options.first_day),
+    "@@LOCK_TIMEOUT": (INT, lambda state: state.options.lock_timeout),
     "@@LANGUAGE": (_NAME, lambda state: "us_english"),
     "@@SERVERNAME": (_NAME, lambda state: "headrace"),
     "@@VERSION": (nvarchar(300), _version),

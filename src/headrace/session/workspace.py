@@ -2,25 +2,29 @@
 
 from __future__ import annotations
 
+import re
 import time
 import weakref
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 from headrace.errors import OperationalError, ProgrammingError
 from headrace.session.cancellation import Cancellation
 from headrace.session.engine import Engine
 from headrace.session.entries import MASTER, Entries
+from headrace.session.options import Options
 from headrace.session.path_map import PathMap
 
-LOCK_TIMEOUT_SECONDS = 30.0
+TRANSACTION_WAIT_SECONDS = 30.0
 _POLL_SECONDS = 0.05
+# Table hints that ask for what was read to stay as it is. A false match only costs a wait.
+_LOCKING_HINT = re.compile(r"(?i)\b(UPDLOCK|XLOCK|TABLOCKX|HOLDLOCK|SERIALIZABLE|REPEATABLEREAD)\b")
 
 
 class _Savepoint(NamedTuple):
     name: str | None
-    shared: Entries
+    draft: Entries | None  # None before the transaction's first write.
     own: Entries
 
 
@@ -33,36 +37,66 @@ class Workspace:
     def __init__(self, engine: Engine, paths: PathMap) -> None:
         self.engine = engine
         self.paths = paths
+        self.options = Options()
         self.session_id = next(engine.session_ids)
         self.database = MASTER
         self.own: Entries = {}
         self.identity_insert: int | None = None  # The id of the table that it is on for.
         self.transaction_count = 0
+        self._snapshot: Entries | None = None
         self._draft: Entries | None = None
         self._savepoints: list[_Savepoint] = []
-        self._release: Callable[[], object] = lambda: None
+        # The writer's turn, and a transaction's hold on its files. Dropping a session frees them.
+        self._held = ExitStack()
+        weakref.finalize(self, self._held.close).atexit = False
         engine.workspaces[self.session_id] = self
 
     @property
     def shared(self) -> Entries:
-        return self.engine.objects if self._draft is None else self._draft
+        if self._draft is not None:
+            return self._draft
+        if self._snapshot is None:
+            self._snapshot = self.engine.store.latest()
+        return self._snapshot
+
+    @property
+    def _keeps_snapshot(self) -> bool:
+        return bool(self.transaction_count) and self.options.isolation == "SNAPSHOT"
+
+    def forget_snapshot(self) -> None:
+        """The next statement sees what is committed by then."""
+        if self._snapshot is not None and not self._keeps_snapshot:
+            self._snapshot = None
+
+    def lock_for_reading(self, text: str, cancellation: Cancellation) -> None:
+        """Only the writer's turn can keep what a transaction has read from changing."""
+        is_strict = self.options.isolation in ("REPEATABLE READ", "SERIALIZABLE")
+        may_hold = self.transaction_count or self.options.implicit_transactions
+        if may_hold and self._draft is None and (is_strict or _LOCKING_HINT.search(text)):
+            if not self.transaction_count:
+                self.begin(None)
+            self._take_turn(cancellation)
 
     @contextmanager
     def writing(self, cancellation: Cancellation, *, only_own: bool = False) -> Iterator[None]:
         """All that is changed within takes effect, or nothing."""
-        takes_turn = self._draft is None and not only_own
-        if takes_turn:
+        if self._draft is None and not only_own:
             self._take_turn(cancellation)
+            commits = not self.transaction_count
+        else:
+            commits = False
         draft, own = self._draft, self.own
         self._draft, self.own = draft and dict(draft), dict(own)
         try:
             yield
+            if commits:
+                self.engine.store.commit(self.shared)
         except BaseException:
             self._draft, self.own = draft, own
             raise
         finally:
-            if takes_turn:
-                self._end_turn()
+            if commits:
+                self._end()
 
     @contextmanager
     def inserting_identity(self, table_id: int | None) -> Iterator[None]:
@@ -74,39 +108,56 @@ class Workspace:
             self.identity_insert = around
 
     def _take_turn(self, cancellation: Cancellation) -> None:
-        """A statement is waited for. A transaction may be one that this very thread left open."""
-        engine, deadline = self.engine, time.monotonic() + LOCK_TIMEOUT_SECONDS
-        while not engine.write_lock.acquire(timeout=_POLL_SECONDS):
+        """By default a statement is waited for, but not a transaction: this thread may own it."""
+        store, timeout, started = self.engine.store, self.options.lock_timeout, time.monotonic()
+        seconds = TRANSACTION_WAIT_SECONDS if timeout < 0 else timeout / 1000
+        while not store.try_writing(min(_POLL_SECONDS, seconds)):
             cancellation.check()
-            if engine.writer_has_transaction and time.monotonic() > deadline:
-                message = "Lock request time out period exceeded. Another transaction is open."
+            is_limited = timeout >= 0 or store.writer_has_transaction
+            if is_limited and time.monotonic() - started >= seconds:
+                message = "Lock request time out period exceeded. Another connection is writing."
                 raise OperationalError(message, 1222)
-        self._release = weakref.finalize(self, engine.write_lock.release)
-        self._draft, engine.writer_has_transaction = engine.objects, False
+        self._held.callback(store.end_writing)
+        store.writer_has_transaction = bool(self.transaction_count)
+        if self._keeps_snapshot and self._snapshot not in (None, store.objects):
+            self.rollback()
+            raise OperationalError(
+                "Snapshot isolation transaction aborted due to update conflict. Another connection "
+                "has committed since it began. Retry the transaction.",
+                3960,
+            )
+        self._draft = store.objects
 
-    def _end_turn(self) -> None:
-        self.engine.objects, self._draft = self.shared, None
+    def _end(self) -> None:
+        self._draft = self._snapshot = None
         self.transaction_count, self._savepoints = 0, []
-        self._release()
+        self._held.close()
 
-    def begin(self, name: str | None, cancellation: Cancellation) -> None:
+    def begin(self, name: str | None) -> None:
         if not self.transaction_count:
-            self._take_turn(cancellation)
-            self.engine.writer_has_transaction = True
-            self._savepoints = [_Savepoint(name, self.shared, self.own)]
+            self._held.enter_context(self.engine.store.reading())
+            self._savepoints = [_Savepoint(name, None, self.own)]
         self.transaction_count += 1
 
     def save(self, name: str | None) -> None:
         if not self.transaction_count:
             message = "Cannot issue SAVE TRANSACTION when there is no active transaction."
             raise ProgrammingError(message, 628)
-        self._savepoints.append(_Savepoint(name, self.shared, self.own))
+        self._savepoints.append(_Savepoint(name, self._draft, self.own))
 
     def commit(self) -> None:
+        """One that fails rolls back."""
         self._require_transaction("COMMIT", 3902)
-        self.transaction_count -= 1
-        if not self.transaction_count:
-            self._end_turn()
+        if self.transaction_count > 1:
+            self.transaction_count -= 1
+            return
+        try:
+            if self._draft is not None:
+                self.engine.store.commit(self._draft)
+        except BaseException:
+            self.rollback()
+            raise
+        self._end()
 
     def rollback(self, name: str | None = None) -> None:
         self._require_transaction("ROLLBACK", 3903)
@@ -116,12 +167,13 @@ class Workspace:
                 f"Cannot roll back {name}. No transaction or savepoint of that name was found."
             )
             raise ProgrammingError(message, 6401)
-        _, self._draft, own = self._savepoints[named[-1]]
+        _, draft, own = self._savepoints[named[-1]]
+        self._draft = self._draft and (draft or self.engine.store.objects)
         frames = {key: entry for key, entry in self.own.items() if entry.definition is None}
         self.own = own | frames
         del self._savepoints[named[-1] + 1 :]
         if not named[-1]:
-            self._end_turn()
+            self._end()
 
     def _require_transaction(self, verb: str, number: int) -> None:
         if not self.transaction_count:
@@ -131,5 +183,5 @@ class Workspace:
     def close(self) -> None:
         if self.transaction_count:
             self.rollback()
-        self.own = {}
+        self.own, self._snapshot = {}, None
         self.engine.workspaces.pop(self.session_id, None)

@@ -176,10 +176,11 @@ class Writes:
             leaving, arriving = [*leaving, updated], [*arriving, updated]
         elif updated:
             values = {ordinal: updated[1 + ordinal] for ordinal in layout.changed}
-            stored, stale = with_values(stored, updated[0].to_pylist(), values), set(layout.changed)
+            stored = with_values(stored, updated[0].to_pylist(), values, runner.keeper(name))
+            stale = set(layout.changed)
         if leaving:
             numbers = sorted(chain.from_iterable(arrays[0].to_pylist() for arrays in leaving))
-            stored, stale = without_rows(stored, numbers), set(range(width))
+            stored, stale = without_rows(stored, numbers, runner.keeper(name)), set(range(width))
         stored = with_fresh_copies(runner, name, stored, stale)
         if arriving:
             arrays = [pa.concat_arrays([each[1 + n] for each in arriving]) for n in range(width)]

@@ -4,7 +4,8 @@ from headrace.storage.buffer_pool import BufferPool
 from headrace.storage.editing import LocatedTable, with_values, without_rows
 from headrace.storage.external import ExternalTable
 from headrace.storage.growth import grown
-from headrace.storage.stored import Partitions, Segment, StoredTable
+from headrace.storage.segment import Keeper, Partitions, Segment
+from headrace.storage.stored import StoredTable
 from headrace.storage.table import Table
 from headrace.storage.tail import DuplicateKeyError, TailedTable
 
@@ -12,6 +13,7 @@ __all__ = [
     "BufferPool",
     "DuplicateKeyError",
     "ExternalTable",
+    "Keeper",
     "LocatedTable",
     "Partitions",
     "Segment",

@@ -16,8 +16,9 @@ from headrace.storage.chunk import Chunk
 from headrace.storage.decoding import decode
 from headrace.storage.encoding import encode
 from headrace.storage.growth import joined
+from headrace.storage.segment import SEGMENT_ROWS, HeldColumn, Keeper, Segment, segments_of
 from headrace.storage.sketch import Sketch
-from headrace.storage.stored import SEGMENT_ROWS, Segment, StoredTable, segments_of
+from headrace.storage.stored import StoredTable
 from headrace.types.arrow import from_values
 from headrace.types.sqltype import BIGINT, Field, Value
 
@@ -36,7 +37,7 @@ class LocatedTable(StoredTable):
         starts = iter(table.segment_starts)
         partitions = [
             [
-                replace(segment, chunks=(*segment.chunks, _numbers(next(starts), segment.rows)))
+                Segment(segment.rows, (*segment.columns, _numbers(next(starts), segment.rows)))
                 for segment in partition
             ]
             for partition in table.partitions
@@ -53,12 +54,12 @@ def _counting() -> Chunk:
     return encode(from_values(range(SEGMENT_ROWS), BIGINT), BIGINT)
 
 
-def _numbers(start: int, count: int) -> Chunk:
+def _numbers(start: int, count: int) -> HeldColumn:
     """All such chunks share their values, and differ in the base that is added to those."""
     shared = _counting()
     record = type(shared.record).from_buffer_copy(shared.record)
     record.rows, record.base, record.low, record.high = count, start, start, start + count - 1
-    return replace(shared, record=record, bounds=(record.low, record.high))
+    return HeldColumn(replace(shared, record=record, bounds=(record.low, record.high)), Sketch())
 
 
 def _by_segment(
@@ -87,7 +88,7 @@ def _marks(segment: Segment, numbers: Sequence[int], start: int) -> pa.Array:
     return pa.Array.from_buffers(pa.uint8(), len(flags), [None, pa.py_buffer(flags)]).cast("bool")
 
 
-def without_rows(table: StoredTable, numbers: Sequence[int]) -> StoredTable:
+def without_rows(table: StoredTable, numbers: Sequence[int], keep: Keeper) -> StoredTable:
     """`numbers` ascend. The table's copies are left as they were."""
     import pyarrow.compute as pc
 
@@ -95,26 +96,26 @@ def without_rows(table: StoredTable, numbers: Sequence[int]) -> StoredTable:
         if span.stop - span.start == segment.rows:
             return None
         kept = pc.invert(_marks(segment, numbers[span], start))
-        arrays = [decode(chunk).filter(kept) for chunk in segment.chunks]
-        return Segment.of(arrays, [chunk.type for chunk in segment.chunks])
+        arrays = [decode(chunk).filter(kept) for chunk in segment.chunks()]
+        return keep(Segment.of(arrays, segment.types))
 
-    return _by_segment(table, numbers, edit)
+    partitions = [joined((), each) for each in _by_segment(table, numbers, edit).partitions]
+    return StoredTable(table.fields, partitions, table.index, table.copies)
 
 
 def with_values(
-    table: StoredTable, numbers: Sequence[int], columns: Mapping[int, pa.Array]
+    table: StoredTable, numbers: Sequence[int], columns: Mapping[int, pa.Array], keep: Keeper
 ) -> StoredTable:
     """New values, in the order of `numbers`, for columns that do not decide where a row is."""
     import pyarrow.compute as pc
 
     def edit(segment: Segment, span: slice, start: int) -> Segment:
         marks = _marks(segment, numbers[span], start)
-        chunks, sketches = list(segment.chunks), list(segment.sketches)
+        edited = list(segment.columns)
         for ordinal, values in columns.items():
-            array = pc.replace_with_mask(decode(chunks[ordinal]), marks, values[span])
-            chunks[ordinal] = encode(array, chunks[ordinal].type)
-            sketches[ordinal] = Sketch.of(chunks[ordinal])
-        return Segment(segment.rows, tuple(chunks), tuple(sketches))
+            array = pc.replace_with_mask(decode(edited[ordinal].load()), marks, values[span])
+            edited[ordinal] = HeldColumn(encode(array, edited[ordinal].type))
+        return keep(Segment(segment.rows, tuple(edited)))
 
     return _by_segment(table, numbers, edit)
 
@@ -141,7 +142,7 @@ class Finder:
         return self._order([row[ordinal] for ordinal in self._ordinals])
 
     def _key_at(self, segment: Segment, number: int) -> Any:
-        return self._order([segment.chunks[position].value(number) for position in self._positions])
+        return self._order(segment.values(number, self._positions))
 
     def place(self, row: Row) -> tuple[int, int, int]:
         """The partition, segment and row that it would precede. Past the end, the row is 0."""
@@ -162,7 +163,7 @@ class Finder:
         return bool(self._key_at(segment, (number or segment.rows) - 1) == self.key(row))
 
 
-def with_rows(rowset: StoredTable, rows: Sequence[Row]) -> StoredTable:
+def with_rows(rowset: StoredTable, rows: Sequence[Row], keep: Keeper) -> StoredTable:
     """A heap or an index with a few more rows."""
     finder = Finder(rowset)
     held = [ordinal for ordinal in range(len(rowset.fields)) if rowset.index.holds(ordinal)]
@@ -178,7 +179,9 @@ def with_rows(rowset: StoredTable, rows: Sequence[Row]) -> StoredTable:
         if found == len(segments):
             partitions[partition] = joined(segments, [new])
         else:
-            segments[found : found + 1] = _woven(segments[found], new, [n for n, _ in placed])
+            segments[found : found + 1] = map(
+                keep, _woven(segments[found], new, [n for n, _ in placed])
+            )
     return StoredTable(rowset.fields, partitions, rowset.index)
 
 
@@ -193,7 +196,7 @@ def _woven(old: Segment, new: Segment, places: Sequence[int]) -> list[Segment]:
         copied, taken = place, taken + count
     pieces.append((copied, old.rows - copied))
     arrays = []
-    for chunks in zip(old.chunks, new.chunks, strict=True):
+    for chunks in zip(old.chunks(), new.chunks(), strict=True):
         both = pa.concat_arrays(list(map(decode, chunks)))
         arrays.append(pa.concat_arrays([both.slice(*piece) for piece in pieces]))
-    return segments_of(arrays, [chunk.type for chunk in old.chunks])
+    return segments_of(arrays, old.types)

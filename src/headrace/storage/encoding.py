@@ -170,9 +170,17 @@ class _Encoder:
         size = len(array.dictionary)
         self.numbers(array.indices, null_code=size)
         self._take_text(array.dictionary, is_text)
-        self.record.dictionary_size = size
-        self.record.dictionary = self._allocate((size + 1) * VIEW_BYTES)
-        _make_dictionary_views.run_briefly(self._address)
+        self._own(add_dictionary_views(self.record, size))
+
+
+def add_dictionary_views(record: Any, size: int) -> pa.Buffer:
+    """Make a record's strings its dictionary. It then points into what this gives."""
+    import pyarrow as pa
+
+    views = pa.allocate_buffer((size + 1) * VIEW_BYTES)
+    record.dictionary, record.dictionary_size = views.address, size
+    _make_dictionary_views.run_briefly(ctypes.addressof(record))
+    return views
 
 
 def _best_string_form(array: pa.Array) -> pa.Array:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from headrace.errors import OperationalError
@@ -11,23 +12,34 @@ from headrace.files.source import Piece, Source
 from headrace.storage.buffer_pool import BufferPool
 from headrace.storage.chunk import Chunk, ChunkRecord, word_bounds
 from headrace.storage.encoding import encode
+from headrace.storage.reading import Reading
 from headrace.storage.sketch import Sketch
-from headrace.storage.table import ColumnSummary, Table
+from headrace.storage.table import ColumnSummary, Table, spread
 from headrace.storage.words import host_float_to_word
 from headrace.types.sqltype import Value
 
 _DAMAGED_FILE = 15813
 _SAMPLED_PIECES = 3
+_USUAL_VALUE_BYTES = 4
 _EVENLY_SAMPLED_PIECES = 32
 
 
 class ExternalTable(Table):
+    is_paged = True
+
     def __init__(self, source: Source, pool: BufferPool) -> None:
         self._pieces = [piece for piece in source.pieces if piece.row_count]
         self._pool = pool
         super().__init__(source.fields, [piece.row_count for piece in self._pieces])
 
-    def load(self, segment: int, ordinals: Sequence[int]) -> tuple[int, list[Chunk]]:
+    def read(self, ordinals: Sequence[int]) -> Reading:
+        is_passing = self.row_count * len(ordinals) * _USUAL_VALUE_BYTES > self._pool.capacity
+        load = partial(self.load, ordinals=ordinals, is_passing=is_passing)
+        return _PieceReading(super().read(ordinals).directories, load)
+
+    def load(
+        self, segment: int, ordinals: Sequence[int], is_passing: bool = False
+    ) -> tuple[int, list[Chunk]]:
         """The number of rows in a segment and, unless that is zero, the given columns."""
         piece = self._pieces[segment]
         keys = {ordinal: (piece.key, ordinal, self.fields[ordinal]) for ordinal in ordinals}
@@ -44,7 +56,7 @@ class ExternalTable(Table):
         for ordinal, array in zip(missing, arrays, strict=True):
             chunks[ordinal] = encode(array, self.fields[ordinal].type)
             self._verify(piece, ordinal, chunks[ordinal])
-            self._pool.put(keys[ordinal], chunks[ordinal])
+            self._pool.put(keys[ordinal], chunks[ordinal], is_passing=is_passing)
         return rows, [chunks[ordinal] for ordinal in ordinals]
 
     def _verify(self, piece: Piece, ordinal: int, chunk: Chunk) -> None:
@@ -98,9 +110,8 @@ class ExternalTable(Table):
         return self._sample_of(self._sampled_chunks(ordinal, _EVENLY_SAMPLED_PIECES))
 
     def _sampled_chunks(self, ordinal: int, pieces: int = _SAMPLED_PIECES) -> Sequence[Chunk]:
-        count = min(self.segment_count, pieces)
-        spread = [self.segment_count * (2 * index + 1) // (2 * count) for index in range(count)]
-        return [chunk for segment in spread for chunk in self.load(segment, [ordinal])[1]]
+        segments = spread(self.segment_count, pieces)
+        return [chunk for segment in segments for chunk in self.load(segment, [ordinal])[1]]
 
     def _estimate_distinct(self, ordinal: int) -> float:
         """Extrapolated from how many values the sampled pieces share."""
@@ -123,6 +134,17 @@ class ExternalTable(Table):
             else:
                 high = size
         return low
+
+
+class _PieceReading(Reading):
+    def __init__(
+        self, directories: Sequence[int], load: Callable[[int], tuple[int, list[Chunk]]]
+    ) -> None:
+        super().__init__(directories, is_resident=False)
+        self._load = load
+
+    def load(self, segment: int) -> tuple[int, list[Chunk]]:
+        return self._load(segment)
 
 
 def _damaged(piece: Piece, reason: str) -> OperationalError:

@@ -8,10 +8,11 @@ from typing import Any
 
 from headrace.functions import row_key
 from headrace.storage.decoding import decode
-from headrace.storage.stored import Partitions, Segment, StoredTable
+from headrace.storage.segment import SEGMENT_ROWS, Partitions, Segment
+from headrace.storage.stored import StoredTable
 
 # Neighbours are joined up to this size, so that many small inserts do not make as many segments.
-_SMALL_SEGMENT_ROWS = 2048
+_JOINED_ROWS = SEGMENT_ROWS // 2
 
 
 def grown(
@@ -40,10 +41,10 @@ def _overlap(rowset: StoredTable, old: Sequence[Segment], new: Sequence[Segment]
     order = row_key([rowset.fields[k.ordinal].type for k in keys], [k.descending for k in keys])
 
     def first_key(segment: Segment) -> Any:
-        return order([segment.chunks[position].value(0) for position in positions])
+        return order(segment.values(0, positions))
 
     def last_key(segment: Segment) -> Any:
-        return order([segment.chunks[position].value(segment.rows - 1) for position in positions])
+        return order(segment.values(segment.rows - 1, positions))
 
     start = bisect_left(old, first_key(new[0]), key=last_key)
     return slice(start, bisect_right(old, last_key(new[-1]), start, key=first_key))
@@ -56,12 +57,12 @@ def joined(before: Sequence[Segment], after: Sequence[Segment]) -> list[Segment]
     segments = list(before)
     for segment in after:
         run, rows = [segment], segment.rows
-        while segments and segments[-1].rows <= min(rows, _SMALL_SEGMENT_ROWS - rows):
+        while segments and segments[-1].rows <= min(rows + rows // 2, _JOINED_ROWS - rows):
             run.insert(0, segments.pop())
             rows += run[0].rows
         if len(run) > 1:
-            columns = zip(*(part.chunks for part in run), strict=True)
+            columns = zip(*(part.chunks() for part in run), strict=True)
             arrays = [pa.concat_arrays(list(map(decode, chunks))) for chunks in columns]
-            segment = Segment.of(arrays, [chunk.type for chunk in segment.chunks])
+            segment = Segment.of(arrays, segment.types)
         segments.append(segment)
     return segments

@@ -62,8 +62,8 @@ def _merge(fn: Function, target: Ptr, source: Ptr) -> None:
 
 
 class Sketch:
-    def __init__(self) -> None:
-        self._registers = ctypes.create_string_buffer(_REGISTERS)
+    def __init__(self, content: bytes = b"") -> None:
+        self._registers = ctypes.create_string_buffer(content, _REGISTERS)
         self._address = ctypes.addressof(self._registers)
 
     @staticmethod
@@ -78,6 +78,9 @@ class Sketch:
         for sketch in sketches:
             _merge.run_briefly(merged._address, sketch._address)
         return merged
+
+    def __bytes__(self) -> bytes:
+        return self._registers.raw
 
     def estimate(self) -> float:
         registers = self._registers.raw

@@ -2,58 +2,23 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, chain
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from headrace.plan.tables import HEAP, Index
 from headrace.storage.chunk import Chunk
-from headrace.storage.encoding import encode
+from headrace.storage.reading import PagedReading, Reading
+from headrace.storage.segment import Keeper, Partitions, Segment, SegmentColumn, segments_of
 from headrace.storage.sketch import Sketch
-from headrace.storage.table import ColumnSummary, Table
-from headrace.types.arrow import from_values
-from headrace.types.sqltype import Field, SqlType, Value
+from headrace.storage.table import ColumnSummary, Table, spread
+from headrace.types.sqltype import Field, Value
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-SEGMENT_ROWS = 1 << 17
-
-
-@dataclass(frozen=True, eq=False)
-class Segment:
-    """At least one row, with a chunk for each column that its index holds."""
-
-    rows: int
-    chunks: tuple[Chunk, ...]
-    sketches: tuple[Sketch, ...]
-
-    @staticmethod
-    def of(arrays: Sequence[pa.Array], types: Sequence[SqlType]) -> Segment:
-        chunks = tuple(map(encode, arrays, types))
-        return Segment(len(arrays[0]), chunks, tuple(map(Sketch.of, chunks)))
-
-    @staticmethod
-    def of_rows(rows: Sequence[Sequence[Value]], types: Sequence[SqlType]) -> Segment:
-        return Segment.of(list(map(from_values, zip(*rows, strict=True), types)), types)
-
-
-def segments_of(arrays: Sequence[pa.Array], types: Sequence[SqlType]) -> list[Segment]:
-    """As few as will hold the rows, of about equal sizes."""
-    rows = len(arrays[0])
-    if not rows:
-        return []
-    size = math.ceil(rows / math.ceil(rows / SEGMENT_ROWS))
-    return [
-        Segment.of([array.slice(start, size) for array in arrays], types)
-        for start in range(0, rows, size)
-    ]
-
-
-Partitions: TypeAlias = Sequence[Sequence[Segment]]
+_SAMPLED_FILES = 16
 
 
 class StoredTable(Table):
@@ -70,6 +35,7 @@ class StoredTable(Table):
         self.segments = tuple(chain.from_iterable(partitions))
         super().__init__(fields, [segment.rows for segment in self.segments])
         self.index = index
+        self.is_paged = any(segment.is_paged for segment in self.segments)
         self.copies = tuple(copies)
         self.indexes = (index, *(copy.index for copy in self.copies))
 
@@ -91,13 +57,21 @@ class StoredTable(Table):
     def rows(self) -> list[Sequence[Value]]:
         """For a small table."""
         return [
-            [chunk.value(number) for chunk in segment.chunks]
+            segment.values(number, range(len(segment.columns)))
             for segment in self.segments
             for number in range(segment.rows)
         ]
 
     def with_copies(self, copies: Iterable[StoredTable]) -> StoredTable:
         return StoredTable(self.fields, self.partitions, self.index, copies)
+
+    def kept_by(self, keep: Keeper) -> StoredTable:
+        """This very table, with its statistics, unless `keep` moves one of its segments."""
+        partitions = [list(map(keep, partition)) for partition in self.partitions]
+        copies = tuple(copy.kept_by(keep) for copy in self.copies)
+        if tuple(chain.from_iterable(partitions)) == self.segments and copies == self.copies:
+            return self
+        return StoredTable(self.fields, partitions, self.index, copies)
 
     def rowset(self, index_id: int) -> StoredTable:
         return next(each for each in (self, *self.copies) if each.index.id == index_id)
@@ -111,22 +85,33 @@ class StoredTable(Table):
         """Where a column is among a segment's chunks."""
         return ordinal if self.index.ordinals is None else self.index.ordinals.index(ordinal)
 
-    def _sampled_chunks(self, ordinal: int) -> Sequence[Chunk]:
+    def columns(self, ordinal: int) -> list[SegmentColumn]:
         position = self.position(ordinal)
-        return [segment.chunks[position] for segment in self.segments]
+        return [segment.columns[position] for segment in self.segments]
+
+    def read(self, ordinals: Sequence[int]) -> Reading:
+        if not self.is_paged:
+            return super().read(ordinals)
+        rows = [segment.rows for segment in self.segments]
+        return PagedReading(rows, [self._once(self.columns, ordinal) for ordinal in ordinals])
+
+    def _sampled_chunks(self, ordinal: int) -> Sequence[Chunk]:
+        columns, count = self.columns(ordinal), self.segment_count
+        return [
+            columns[n].load() for n in spread(count, _SAMPLED_FILES if self.is_paged else count)
+        ]
 
     def _chunk_records(self, ordinal: int) -> Sequence[Any]:
-        return [chunk.record for chunk in self._sampled_chunks(ordinal)]
+        return [column.record for column in self.columns(ordinal)]
 
     def _summarize(self, ordinal: int) -> ColumnSummary:
-        chunks = self._sampled_chunks(ordinal)
-        nullable = any(chunk.has_nulls for chunk in chunks)
+        columns = self.columns(ordinal)
+        nullable = any(column.has_nulls for column in columns)
         type = self.fields[ordinal].type
         if type.is_string or type.is_float:
             return ColumnSummary(None, nullable)
-        ends = [end for chunk in chunks for end in chunk.bounds or ()]
+        ends = [end for column in columns for end in column.bounds or ()]
         return ColumnSummary((min(ends, default=0), max(ends, default=0)), nullable)
 
     def _estimate_distinct(self, ordinal: int) -> float:
-        position = self.position(ordinal)
-        return Sketch.union(segment.sketches[position] for segment in self.segments).estimate()
+        return Sketch.union(column.sketch() for column in self.columns(ordinal)).estimate()

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 from headrace.plan.tables import HEAP, Index
 from headrace.storage.chunk import Chunk
+from headrace.storage.reading import Reading
 from headrace.types.sqltype import Field, Value
 
 _SAMPLE_ROWS = 1024
@@ -36,10 +37,17 @@ class ColumnSummary:
         return other.bounds[0] <= self.bounds[0] and self.bounds[1] <= other.bounds[1]
 
 
+def spread(count: int, most: int) -> list[int]:
+    """The numbers of some of `count` segments, evenly apart."""
+    taken = min(count, most)
+    return [count * (2 * index + 1) // (2 * taken) for index in range(taken)]
+
+
 class Table(ABC):
     """An unchanging list of segments. Its rows are numbered through all of them."""
 
     indexes: tuple[Index, ...] = (Index(HEAP),)
+    is_paged = False  # Whether its segments must be loaded, and stay only while they are read.
 
     def __init__(self, fields: Sequence[Field], segment_rows: Sequence[int]) -> None:
         self.fields = tuple(fields)
@@ -71,9 +79,9 @@ class Table(ABC):
     def summary(self, ordinal: int) -> ColumnSummary:
         return self._once(self._summarize, ordinal)
 
-    def directory(self, ordinal: int) -> int:
-        """The address of a `ChunkRecord` for each segment of a column."""
-        return ctypes.addressof(self._once(self._make_directory, ordinal))
+    def read(self, ordinals: Sequence[int]) -> Reading:
+        directories = (self._once(self._make_directory, ordinal) for ordinal in ordinals)
+        return Reading(list(map(ctypes.addressof, directories)), is_resident=True)
 
     def value_range(self, ordinal: int) -> tuple[int, int] | None:
         return self.summary(ordinal).bounds

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from headrace.plan.tables import Index
 from headrace.storage.editing import Finder, Row, with_rows
+from headrace.storage.segment import Keeper
 from headrace.storage.stored import StoredTable
 from headrace.types.collation import equality_key
 from headrace.types.sqltype import Value
@@ -29,14 +30,23 @@ class TailedTable:
     rows: tuple[Row, ...] = ()
     keys: frozenset[Hashable] = frozenset()
     finders: dict[int, Finder] = field(default_factory=dict)
+    keep: Keeper = field(default=lambda segment: segment)  # For those that `table` rewrites.
 
     @cached_property
     def table(self) -> StoredTable:
         """All the rows, in segments."""
         if not self.rows:
             return self.base
-        own, *copies = (with_rows(each, self.rows) for each in (self.base, *self.base.copies))
+        own, *copies = (
+            with_rows(each, self.rows, self.keep) for each in (self.base, *self.base.copies)
+        )
         return own.with_copies(copies)
+
+    @staticmethod
+    def restored(base: StoredTable, rows: Sequence[Row], keep: Keeper) -> TailedTable:
+        """From rows that are known to break no unique index."""
+        keys = frozenset(_key(i, row) for i in base.indexes if i.unique for row in rows)
+        return TailedTable(base, tuple(rows), keys, keep=keep)
 
     def has_key(self, index: Index, values: Mapping[int, Value]) -> bool:
         """Whether a row has these values, by their ordinals, as the key of a unique index."""
@@ -51,14 +61,14 @@ class TailedTable:
 
     def extended(self, rows: Sequence[Row]) -> TailedTable:
         if self.rows and ("table" in vars(self) or len(self.rows) >= _MOST_ROWS):
-            return TailedTable(self.table).extended(rows)
+            return TailedTable(self.table, keep=self.keep).extended(rows)
         keys = set()
         for index in self.base.indexes:
             for row in rows if index.unique else ():
                 if _key(index, row) in keys or self._has_key_of(index, row):
                     raise DuplicateKeyError(index, row)
                 keys.add(_key(index, row))
-        return TailedTable(self.base, (*self.rows, *rows), self.keys | keys, self.finders)
+        return replace(self, rows=(*self.rows, *rows), keys=self.keys | keys)
 
 
 def _key(index: Index, row: Row) -> Hashable:

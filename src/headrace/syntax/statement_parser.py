@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from headrace.errors import Error, ProgrammingError, not_supported
-from headrace.syntax import lexer, procedural, statements
+from headrace.syntax import lexer, procedural, statements, tree
 from headrace.syntax.procedural_parser import ProceduralParser
 from headrace.syntax.statements import ObjectKind, Statement
 
@@ -14,6 +14,7 @@ _UNSUPPORTED_STATEMENTS = frozenset(
         *("BACKUP", "RESTORE"),
     ]
 )
+_CHECKS = ("NO_INFOMSGS", "ALL_ERRORMSGS", "PHYSICAL_ONLY", "DATA_PURITY", "TABLOCK")
 _FILE_WORDS = ("FILE", "FILEGROUP", "LOG")
 _MODULES = ("VIEW", "PROC", "PROCEDURE", "FUNCTION", "SCHEMA")
 # What ALTER DATABASE may set, as none can change an answer.
@@ -48,6 +49,14 @@ def parse_parameters(text: str) -> tuple[procedural.Declaration, ...]:
     if parser.token.kind != lexer.END:
         raise parser.unexpected()
     return parameters
+
+
+def parse_expression(text: str) -> tree.Expression:
+    return _StatementParser(text).expression()
+
+
+def parse_condition(text: str) -> tree.Condition:
+    return _StatementParser(text).condition()
 
 
 class _StatementParser(ProceduralParser):
@@ -122,6 +131,8 @@ class _StatementParser(ProceduralParser):
 
     def dbcc(self) -> Statement:
         self.advance()
+        if self.token.word in ("CHECKDB", "CHECKTABLE"):
+            return self._check_database(self.advance().word == "CHECKTABLE")
         if not self.accept("SQLPERF", "("):
             raise not_supported(f"DBCC {self.token.word}", self.token.line)
         view = self.expect(lexer.STRING, lexer.UNICODE, lexer.NAME)
@@ -130,6 +141,19 @@ class _StatementParser(ProceduralParser):
         self.expect_all(",", "CLEAR", ")")
         self.accept("WITH", "NO_INFOMSGS")
         return statements.ClearWaits(*self.header())
+
+    def _check_database(self, is_of_table: bool) -> Statement:
+        name = None
+        if self.accept("("):
+            given = self.expect(lexer.STRING, lexer.UNICODE, lexer.NAME, lexer.NUMBER)
+            name = None if given.text == "0" else given.text
+            self.refuse("A repair or NOINDEX in DBCC CHECKDB", ",")
+            self.expect(")")
+        elif is_of_table:
+            raise self.unexpected()
+        options = self.comma_list(lambda: self.expect(*_CHECKS).word) if self.accept("WITH") else ()
+        database, table = (None, name) if is_of_table else (name, None)
+        return statements.CheckDatabase(*self.header(), database, table, "NO_INFOMSGS" in options)
 
     def _scoped_configuration(self) -> Statement:
         if not self.accept("SET", "MAXDOP", "="):

@@ -195,6 +195,14 @@ Rule: TypeAlias = DefaultDefinition | CheckDefinition | ForeignKeyDefinition
 
 
 @node
+class Formula(Node):
+    """Of a computed column. `text` is the source of `value`."""
+
+    value: Expression
+    text: str
+
+
+@node
 class ColumnDefinition(Node):
     """A computed column has a `formula` for a `type`. `identity` is a seed and a step.
 
@@ -205,7 +213,7 @@ class ColumnDefinition(Node):
     type: TypeName | None
     nullable: bool | None
     identity: tuple[int, int] | None = None
-    formula: Expression | None = None
+    formula: Formula | None = None
 
 
 @node
@@ -421,6 +429,19 @@ class AlterScopedConfiguration(Statement):
 @node
 class ClearWaits(Statement):
     """DBCC SQLPERF ('sys.dm_os_wait_stats', CLEAR)."""
+
+
+@node
+class CheckDatabase(Statement):
+    """DBCC CHECKDB, or with a `table` CHECKTABLE. `is_quiet` is WITH NO_INFOMSGS."""
+
+    database: str | None
+    table: str | None
+    is_quiet: bool
+
+    @property
+    def command(self) -> str:
+        return "DBCC"
 
 
 @node

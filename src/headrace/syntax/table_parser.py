@@ -51,7 +51,9 @@ class TableParser(HintParser):
     ) -> statements.ColumnDefinition:
         """Adds the column's own to `constraints`."""
         line, name = self.token.line, self.name()
-        formula = self.expression() if self.accept("AS") else None
+        formula = None
+        if self.accept("AS"):
+            formula = statements.Formula(line, *self.with_source(self.expression))
         type_name, nullable, identity = None if formula else self.type_name(), None, None
         while True:
             self.default_collation()

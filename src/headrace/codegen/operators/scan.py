@@ -41,7 +41,6 @@ from headrace.runtime.scan_records import Form, Scan, ScanColumn, ScanFilter, Su
 from headrace.runtime.supplier import next_morsel, rewind
 from headrace.runtime.vectors import MASK_WORDS, SELECTION_SLOTS, VECTOR_ROWS
 from headrace.storage.chunk import MAX_DICTIONARY
-from headrace.storage.external import ExternalTable
 from headrace.storage.table import ColumnSummary, Table
 from headrace.storage.views import View
 from headrace.storage.words import word_to_float
@@ -128,7 +127,7 @@ class TableScan(Translator[physical.Scan]):
         self._rows_read = branch.memory()
         translation.counters[node].rows_read_offset = self._rows_read.offset
         table = translation.tables[node.table]
-        self._is_external = isinstance(table, ExternalTable)
+        self._is_paged = table.rowset(node.source.id).is_paged
         probed = [key for probe in node.probes for key in probe.keys]
         sought = [key.column for key in node.sought_keys]
         used = columns_of(node.predicate, *node.columns, *probed, *sought)
@@ -148,14 +147,17 @@ class TableScan(Translator[physical.Scan]):
         summaries, self._stored = {}, {}
         for column, ordinal in self._ordinals.items():
             summary = summaries[ordinal] = _widened(table.summary(ordinal), column.type)
-            # A file's strings last only while their segment is being scanned.
-            transient = self._is_external and column.type.is_string
+            # Paged strings last only while their segment is being scanned.
+            transient = self._is_paged and column.type.is_string
             low, high = summary.bounds or (0, 0)
             self._stored[column] = Shape(column.type, summary.nullable, low, high, transient)
         rows = table.row_count
         least = 0 if rows <= _SMALL_TABLE_ROWS else rows // 2
         row_counts = range(least, max(2 * rows, _SMALL_TABLE_ROWS) + 1)
-        self.translation.assumptions.append(Assumption(self.node.table, row_counts, summaries))
+        resident_index = None if self._is_paged else self.node.source.id
+        self.translation.assumptions.append(
+            Assumption(self.node.table, row_counts, summaries, resident_index)
+        )
         self._describe(self._stored, row_counts[-1])
 
     def _split_predicate(self) -> None:
@@ -210,15 +212,17 @@ class TableScan(Translator[physical.Scan]):
             filter.bitmap_offset = test.bitmap.memory.offset if test.bitmap else 0
             if len(test.columns) == 1 and test.columns[0].type.is_string:
                 filter.verdicts_offset = template.reserve(MAX_DICTIONARY + 1)
-        if self._is_external:
-            template.scan.loader = self.program.service(loader(self.node, self._ordinals))
+        if self._is_paged:
+            template.scan.loader = self.program.service(loader(self._supplier))
         if self.node.source.partitioning:
             visits = self.branch.memory(self.node.source.partition_count)
             template.scan.visits_offset = visits.offset
             offsets = range(visits.offset, visits.offset + visits.size)
             self.translation.counters[self.node].partition_offsets = offsets
         if self._seeker:
-            template.scan.seek_slot = self._seeker.generate_test(list(self._ordinals), self._stored)
+            template.scan.seek_slot = self._seeker.generate_test(
+                list(self._ordinals), self._stored, self._is_paged
+            )
             self._helpers.append(template.scan.seek_slot)
         self._generate_tests(template)
         return template

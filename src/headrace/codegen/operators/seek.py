@@ -49,14 +49,17 @@ class Seeker:
         for index, expr in enumerate(self._seek.values):
             self._layout.store(self._values.at(fn), index, evaluate(fn, expr, outer))
 
-    def generate_test(self, columns: Sequence[Column], shapes: Shapes) -> int:
+    def generate_test(self, columns: Sequence[Column], shapes: Shapes, is_paged: bool) -> int:
         """The slot of a function that places a row of the scan's segment: -1, 0 or 1."""
         seek, keys = self._seek, self._keys
         fn = TaskFunction(self._branch, [Ptr, Int])
         scan, row = Scan(fn.arguments[1]), fn.arguments[2]
 
         def key_value(column: Column) -> SqlValue:
-            chunk = scan.listed_chunk(fn.int(columns.index(column)), scan.segment)
+            number = fn.int(columns.index(column))
+            chunk = (
+                scan.columns[number].chunk if is_paged else scan.listed_chunk(number, scan.segment)
+            )
             return _read(fn, chunk, row, shapes[column])
 
         sought = self._layout.load_all(self._values.at(fn))

@@ -25,7 +25,7 @@ from headrace.runtime.callbacks import call_python
 from headrace.runtime.columns import to_arrow
 from headrace.runtime.pages import Rows, close_page, release_pages
 from headrace.runtime.program import Context, ResultFormat
-from headrace.storage.stored import SEGMENT_ROWS, Segment
+from headrace.storage.segment import SEGMENT_ROWS, Segment
 
 
 def deliver(root: Translator[Any], outputs: Sequence[Column]) -> ResultFormat:
@@ -75,7 +75,9 @@ class Insert(Translator[physical.Insert]):
             arrays = to_arrow(pages, layout.size, layout.columns)
             number = ctypes.c_int64.from_address(task + partition.offset).value or 1
             segment = Segment.of(arrays, [value.type for value in values])
-            context.stored.append((number, task, segment))
+            context.stored.append(
+                (number, task, context.keep(segment) if context.keep else segment)
+            )
 
         service = self.program.service(encode)
 

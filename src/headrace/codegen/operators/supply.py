@@ -1,4 +1,4 @@
-"""What Python does for a scan: it points the page supplier at a table, and decodes files."""
+"""What Python does for a scan: it points the page supplier at a table, and loads segments."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from headrace.plan.expressions import Column
 from headrace.runtime.program import Context, Service, Setup
 from headrace.runtime.scan_records import Scan, ScanColumn, Supplier
 from headrace.runtime.supplier import MORSEL_ROWS
-from headrace.storage.external import ExternalTable
+from headrace.storage.reading import Reading
 from headrace.types.sqltype import Value
 
 _CLAIMS_PER_TASK = 8
@@ -47,7 +47,8 @@ def supply(
         starts, numbers = table.partition_starts, _partition_numbers(node, context.parameters)
         ranges = range_words(context.parameters) if fixed is None else fixed
         partitions = [word for n in numbers for word in (n, starts[n - 1], starts[n])]
-        words = array("q", [*map(table.directory, ordinals.values()), *ranges, *partitions])
+        reading = context.pinned[state, Reading] = table.read(list(ordinals.values()))
+        words = array("q", [*reading.directories, *ranges, *partitions])
         context.pinned[state] = words
         supplier = state.host(context)
         supplier.directory_array = words.buffer_info()[0]
@@ -61,18 +62,17 @@ def supply(
         tasks = 1 if branch is None else context.task_counts[branch]
         supplier.claims_per_seek = claims = tasks * _CLAIMS_PER_TASK if tasks > 1 else 1
         rows = sum(starts[n] - starts[n - 1] for n in numbers)
-        # The task that decodes a piece of a file reads all of it.
-        is_external = isinstance(table, ExternalTable)
-        supplier.claim_rows = rows if is_external else min(rows // claims + 1, MORSEL_ROWS)
+        supplier.claim_rows = min(rows // claims + 1, MORSEL_ROWS) if reading.is_resident else rows
 
     return set_up
 
 
-def loader(node: physical.Scan, ordinals: dict[Column, int]) -> Service:
+def loader(state: State[Supplier]) -> Service:
     def load(context: Context, task: int, address: int) -> None:
-        table, scan = context.tables[node.table], Scan.host(address)
-        assert isinstance(table, ExternalTable)
-        scan.segment_rows, chunks = table.load(scan.segment, list(ordinals.values()))
+        reading, scan = context.pinned[state, Reading], Scan.host(address)
+        assert isinstance(reading, Reading)
+        rows, chunks = reading.load(scan.segment)
+        scan.segment_rows = min(scan.segment_rows, rows)
         context.pinned[task, address] = chunks
         for number, chunk in enumerate(chunks):
             ScanColumn.host(address + Scan.SIZE + number * ScanColumn.SIZE).chunk = chunk.record
