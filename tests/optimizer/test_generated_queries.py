@@ -7,16 +7,17 @@ import math
 import os
 import random
 from collections import Counter
+from typing import NamedTuple
 
 import duckdb
 import pytest
+from modes import ALWAYS_SPILLS, CHECKED, open_session
 from plan_rules import check_plan
 from query_generator import Generator, canonical, make_tables, with_canonical_strings
 
 from headrace import ProgrammingError, optimizer
 from headrace.codegen import CodeOptions, Tier
-from headrace.dbapi import Connection
-from headrace.session import Engine, Session, planning
+from headrace.session import planning
 
 SEEDS = range(*map(int, os.environ.get("HEADRACE_QUERY_SEEDS", "0:40").split(":")))
 MOST_ROWS = 20_000
@@ -32,12 +33,21 @@ DESIGNS = [
     f"CREATE TABLE {{0}} ({COLUMNS}, INDEX a (n) INCLUDE (id, v, d, s)) ON thirds (k)",
     f"CREATE TABLE {{0}} ({COLUMNS}) ON thirds (v)",
 ]
-CODE = [
-    CodeOptions(checked=True, tier=Tier.UNOPTIMIZED),
-    CodeOptions(tier=Tier.UNOPTIMIZED),
-    CodeOptions(tier=Tier.OPTIMIZED),
-    CodeOptions(checked=True, tier=Tier.UNOPTIMIZED),
-    CodeOptions(tier=Tier.SWAPPING),
+
+
+class Mode(NamedTuple):
+    code: CodeOptions
+    always_spills: bool = ALWAYS_SPILLS
+    on_disk: bool = False
+
+
+MODES = [
+    Mode(CHECKED),
+    Mode(CodeOptions(tier=Tier.UNOPTIMIZED), on_disk=True),
+    Mode(CodeOptions(tier=Tier.OPTIMIZED)),
+    Mode(CHECKED, always_spills=True, on_disk=True),
+    Mode(CodeOptions(tier=Tier.SWAPPING)),
+    Mode(CHECKED, always_spills=True),
 ]
 TABLES = make_tables(seed=1)
 
@@ -76,10 +86,13 @@ def store_tables(connection, rng):
 
 
 @pytest.fixture(scope="module")
-def connections():
-    opened = {
-        code: Connection(Session(Engine(8, code_options=code))) for code in dict.fromkeys(CODE)
-    }
+def connections(tmp_path_factory):
+    opened = {}
+    for mode in dict.fromkeys(MODES):
+        folder = tmp_path_factory.mktemp("database") if mode.on_disk else None
+        opened[mode], _ = open_session(
+            8, mode.code, always_spills=mode.always_spills, folder=folder
+        )
     for number, connection in enumerate(opened.values()):
         store_tables(connection, random.Random(number))
     yield opened
@@ -97,18 +110,19 @@ def test_generated_query(seed, oracle, connections, monkeypatch):
         return plan
 
     monkeypatch.setattr(planning, "optimize", optimize)
-    code = CODE[seed % len(CODE)]
+    mode = MODES[seed % len(MODES)]
+    code = mode.code
     longest = math.inf if code.tier is Tier.UNOPTIMIZED else LONGEST_OPTIMIZED
     sql, is_ordered, expected = answered_query(rng, oracle, longest)
     for algorithms in ALGORITHMS if code.tier is Tier.UNOPTIMIZED else [rng.choice(ALGORITHMS)]:
         hinted = f"{sql} OPTION ({', '.join(draw_hints(rng, algorithms))})"
         try:
-            cursor = connections[code].execute(hinted)
+            cursor = connections[mode].execute(hinted)
         except ProgrammingError as error:
             # A join without a key can only loop.
             assert error.number == 8622 and algorithms not in (None, "LOOP JOIN"), hinted
             hinted = hinted.replace("OPTION (", "OPTION (LOOP JOIN, ")
-            cursor = connections[code].execute(hinted)
+            cursor = connections[mode].execute(hinted)
         rows = [tuple(map(canonical, row)) for row in cursor.fetchall()]
         assert Counter(rows) == Counter(expected), hinted
         assert not is_ordered or rows == expected, hinted

@@ -156,9 +156,9 @@ def test_unfit_parameters_are_refused_before_anything_runs(con, sql, parameters,
 @pytest.mark.parametrize(
     ("arguments", "error", "complaint"),
     [
-        ({"database": "folder"}, headrace.NotSupportedError, "database folder"),
+        ({"database": 7}, headrace.ProgrammingError, "path of a folder"),
         ({"cluster": "somewhere"}, headrace.NotSupportedError, "cluster"),
-        ({"autocommit": False}, headrace.NotSupportedError, "autocommit=False"),
+        ({"timeout": -1}, headrace.ProgrammingError, "number of seconds"),
         ({"schedulers": 0}, headrace.ProgrammingError, "from 1 to"),
         ({"schedulers": True}, headrace.ProgrammingError, "from 1 to"),
         ({"schedulers": 10**6}, headrace.ProgrammingError, "from 1 to"),
@@ -174,11 +174,11 @@ def test_connect_refuses(arguments, error, complaint):
 
 @pytest.mark.parametrize("max_memory", ["64MB", "0.0625 gib", 2**26])
 def test_max_memory_bounds_a_query(max_memory):
-    sql = "SELECT COUNT(DISTINCT CAST(value AS bigint) * 1000003) FROM GENERATE_SERIES(1, {})"
+    sql = "SELECT LEN(STRING_AGG(CAST('12345678' AS varchar(max)), '')) FROM GENERATE_SERIES(1, {})"
     with headrace.connect(max_memory=max_memory, schedulers=2) as con:
         with pytest.raises(headrace.OperationalError, match="memory"):
             con.execute(sql.format(30_000_000))
-        assert con.execute(sql.format(1000)).fetchall() == [(1000,)]
+        assert con.execute(sql.format(1000)).fetchall() == [(8000,)]
 
 
 def test_closed_things_refuse_work(con):

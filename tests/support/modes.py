@@ -1,5 +1,6 @@
 """Connections in the modes that only tests use, and a look at what they ran."""
 
+import os
 from dataclasses import dataclass
 
 from headrace.codegen import CodeOptions, Tier
@@ -9,10 +10,13 @@ from headrace.showplan import nodes_of
 
 CHECKED = CodeOptions(checked=True, tier=Tier.UNOPTIMIZED)
 SWAPPING = CodeOptions(tier=Tier.SWAPPING)
+# CI runs the SQL tests a second time with this set.
+ALWAYS_SPILLS = bool(os.environ.get("HEADRACE_ALWAYS_SPILLS"))
 PARALLEL = "USE HINT('ENABLE_PARALLEL_PLAN_PREFERENCE')"
 
 
 def open_session(schedulers=4, options=CHECKED, **engine):
+    engine.setdefault("always_spills", ALWAYS_SPILLS)
     session = Session(Engine(schedulers, code_options=options, **engine))
     return Connection(session), session
 

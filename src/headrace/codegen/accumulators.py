@@ -8,12 +8,13 @@ enough never to overflow, and are checked once, at the end, so the DOP cannot ch
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from headrace.codegen.builder import TaskFunction
 from headrace.codegen.expressions import evaluate, shapes_of
 from headrace.codegen.rows import Layout, Row, Shapes, kept
+from headrace.codegen.storing import renewed
 from headrace.codegen.values import comparing
 from headrace.codegen.values.exact import Exact
 from headrace.codegen.values.value import Shape, SqlValue, unless_null
@@ -22,7 +23,7 @@ from headrace.jit import Function, Int, Ptr, routine
 from headrace.plan.common import AggregateFunction, Aggregation
 from headrace.plan.expressions import Column, Comparison, Expr
 from headrace.runtime.memory import Buffer, extend
-from headrace.runtime.records import Failure, Task
+from headrace.runtime.records import Arena, Failure, Task
 from headrace.runtime.scheduler import fail
 from headrace.storage.views import MAX_STRING_BYTES, VIEW_BYTES, View
 from headrace.types.sqltype import BIGINT, FLOAT
@@ -51,7 +52,15 @@ class _State:
             value = replace(value, data=(~value.null).select(number, 0))
         return value.shaped(self.shape)
 
-    def combine(self, fn: TaskFunction, layout: Layout, index: int, at: Ptr, new: SqlValue) -> None:
+    def combine(
+        self,
+        fn: TaskFunction,
+        layout: Layout,
+        index: int,
+        at: Ptr,
+        new: SqlValue,
+        arena: Callable[[], Arena] | None,
+    ) -> None:
         old = layout.load(at, index)
         if self.function in (AggregateFunction.COUNT, AggregateFunction.SUM):
             total = old.real + new.real if old.type.is_float else old.number + new.number
@@ -65,7 +74,11 @@ class _State:
         if self.function in _BEATS:
             replaces |= comparing.test(_BEATS[self.function], new, old)
         with fn.when(unless_null(replaces, new.null)):
-            layout.store(at, index, kept(fn, new, fn.task.strings))
+            if new.shape.transient:
+                key = fn.branch, layout, index
+                own = fn.program.once(key, lambda: fn.branch.state(Arena))
+                new = kept(fn, new, arena() if arena else renewed(fn, own, [new.shape]))
+            layout.store(at, index, new)
 
     def _append(self, fn: TaskFunction, layout: Layout, index: int, at: Ptr, new: SqlValue) -> None:
         """A stream aggregate has one group at a time, so one buffer serves them all."""
@@ -116,7 +129,7 @@ def _state_of(
         return _State(function, None if counts_all else argument, Shape(BIGINT, high=rows))
     assert shape is not None
     shape = replace(shape, nullable=shape.nullable or may_be_empty)
-    shape = replace(shape, transient=function is AggregateFunction.CONCAT)
+    shape = replace(shape, transient=shape.transient or function is AggregateFunction.CONCAT)
     if function is AggregateFunction.SUM and shape.type.is_float:
         shape = replace(shape, type=FLOAT)
     elif function is AggregateFunction.SUM:
@@ -146,11 +159,21 @@ class Accumulators:
     def contributions(self, fn: TaskFunction, row: Row) -> list[SqlValue]:
         return [state.contribution(fn, row) for state in self._states]
 
-    def combine(self, fn: TaskFunction, layout: Layout, at: Ptr, new: Sequence[SqlValue]) -> None:
-        """The states are the last values of `layout`."""
+    def combine(
+        self,
+        fn: TaskFunction,
+        layout: Layout,
+        at: Ptr,
+        new: Sequence[SqlValue],
+        arena: Callable[[], Arena] | None = None,
+    ) -> None:
+        """The states are the last values of `layout`.
+
+        Their strings go to `arena`. Without one, this must be the task's only row of that layout.
+        """
         first = len(layout.shapes) - len(self._states)
         for index, (state, value) in enumerate(zip(self._states, new, strict=True), start=first):
-            state.combine(fn, layout, index, at, value)
+            state.combine(fn, layout, index, at, value, arena)
 
     @property
     def result_shapes(self) -> Shapes:

@@ -29,10 +29,13 @@ def _finished(branch: BranchBuilder) -> BranchCode:
     return BranchCode(branch.is_parallel, steps, marks, branch.task_size, branch.descendants)
 
 
-def compile_plan(plan: Plan, tables: Mapping[TableRef, Table], options: CodeOptions) -> Program:
+def compile_plan(
+    plan: Plan, tables: Mapping[TableRef, Table], options: CodeOptions, trusted_bytes: int
+) -> Program:
+    """Code that spills a join's table is made only if that could outgrow `trusted_bytes`."""
     started = time.perf_counter()
     builder = ProgramBuilder(options.checked)
-    translation = Translation(builder, tables)
+    translation = Translation(builder, tables, trusted_bytes)
     root_branch = BranchBuilder(builder, is_parallel=False)
     root = translation.translate(plan.root, root_branch)
     root_branch.descendants = len(builder.branches) - 1
@@ -54,5 +57,6 @@ def compile_plan(plan: Plan, tables: Mapping[TableRef, Table], options: CodeOpti
         counters=[translation.counters[operator] for operator in plan.operators],
         result=result,
         assumptions=translation.assumptions,
+        expected_bytes=translation.expected_bytes,
         constants=builder.constants,
     )

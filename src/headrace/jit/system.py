@@ -62,3 +62,12 @@ def nanoseconds(fn: Function) -> Int:
     result = fn.buffer(8)
     _call(fn, "PyTime_MonotonicRaw", "i32", result)
     return result.load()
+
+
+def write_at(fn: Function, descriptor: Int, data: Ptr, size: Int, offset: Int) -> Int:
+    """The bytes written, which may be too few, or a negative number."""
+    return Int(fn, _call(fn, "pwrite", "i64", descriptor.signed(32), data, size, offset))
+
+
+def read_at(fn: Function, descriptor: Int, data: Ptr, size: Int, offset: Int) -> Int:
+    return Int(fn, _call(fn, "pread", "i64", descriptor.signed(32), data, size, offset))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,19 @@ class Wait:
 
 
 @dataclass(frozen=True)
+class Spill:
+    """What one operator moved to and from disk, in bytes, and how many threads wrote."""
+
+    written: int
+    read: int
+    threads: int
+
+    def __str__(self) -> str:
+        size = f"{self.written / 2**20:,.1f} MB" if self.written >= 2**20 else f"{self.written:,} B"
+        return f"spilled {size}"
+
+
+@dataclass(frozen=True)
 class TaskProfile:
     branch: int
     thread: int
@@ -46,6 +59,7 @@ class Profile:
     elapsed_seconds: float
     overflowed_packets: int = 0  # Queued beyond an exchange's capacity, so as not to deadlock.
     reserved_workers: int = 0  # Beside the coordinator's.
+    spills: Mapping[int, Spill] = field(default_factory=dict)  # By node id.
 
     @property
     def running_seconds(self) -> float:

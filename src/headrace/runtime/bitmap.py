@@ -9,9 +9,10 @@ from __future__ import annotations
 
 from headrace.jit import Array, Bool, Function, Int, Number, Pointer, Ref, Struct, routine
 from headrace.runtime.memory import allocate_or_return
-from headrace.runtime.pages import Page, Rows, close_page, each_row, release_pages
+from headrace.runtime.pages import Page, Rows, close_page, release_pages
 from headrace.runtime.records import Condition, Task, WaitType
 from headrace.runtime.scheduler import holding, notify, wait_until
+from headrace.runtime.spill import RowFormat, each_stored_row
 from headrace.storage.words import WORD_MAX, WORD_MIN, hash_words
 
 _EXACT_BITS = 1 << 23  # Any range that this covers stays in the cache.
@@ -67,31 +68,33 @@ def contains(fn: Function, bitmap: Bitmap, key: Int) -> Int:
     return exact_contains(bitmap.words, bitmap.low, bitmap.high - bitmap.low + 1, key)
 
 
-def _build(fn: Function, task: Task, bitmap: Bitmap) -> None:
+def _build(fn: Function, task: Task, bitmap: Bitmap, format: RowFormat) -> None:
     least, greatest = fn.counter(WORD_MAX), fn.counter(WORD_MIN)
-    with each_row(fn, bitmap.key_pages, 8) as key:
+    with each_stored_row(fn, task, bitmap.key_pages, format) as key:
         least.value = least.value.min(key.load())
         greatest.value = greatest.value.max(key.load())
     bitmap.low = low = least.value
     bitmap.high = greatest.value
     span = greatest.value - low
-    is_exact = span.below((bitmap.key_count * _EXACT_BITS_PER_KEY).max(_EXACT_BITS))
-    shift = (bitmap.key_count * _BLOOM_BITS_PER_KEY >> 6).max(_LEAST_BLOOM_WORDS).leading_zeros()
+    most_bits = task.dispatcher.pool.limit >> 1  # A sixteenth of the memory.
+    is_exact = span.below((bitmap.key_count * _EXACT_BITS_PER_KEY).max(_EXACT_BITS).min(most_bits))
+    bloom_size = (bitmap.key_count * _BLOOM_BITS_PER_KEY).min(most_bits >> 1)
+    shift = (bloom_size >> 6).max(_LEAST_BLOOM_WORDS).leading_zeros()
     bitmap.bloom_shift = is_exact.select(fn.int(0), shift)
     bitmap.word_count = is_exact.select(((span + 1) >> 6) + 1, 1 << (64 - shift))
     bitmap.word_array = allocate_or_return(fn, task, bitmap.word_count * 8)
     words = bitmap.words
     words.start.clear(bitmap.word_count * 8)
-    with fn.when(is_exact), each_row(fn, bitmap.key_pages, 8) as key:
+    with fn.when(is_exact), each_stored_row(fn, task, bitmap.key_pages, format) as key:
         bit = key.load() - low
         words[bit >> 6] |= 1 << (bit & 63)
-    with fn.otherwise(), each_row(fn, bitmap.key_pages, 8) as key:
+    with fn.otherwise(), each_stored_row(fn, task, bitmap.key_pages, format) as key:
         digest = hash_words(key.load())
         words[digest >> shift] |= bloom_bits(digest)
 
 
 @routine
-def finish_bitmap(fn: Function, task: Task, bitmap: Bitmap, keys: Rows) -> None:
+def finish_bitmap(fn: Function, task: Task, bitmap: Bitmap, keys: Rows, format: RowFormat) -> None:
     with holding(fn, task.dispatcher.lock):
         with fn.when(~keys.first.is_null()):
             bitmap.key_count += close_page(fn, keys) >> 3
@@ -100,7 +103,7 @@ def finish_bitmap(fn: Function, task: Task, bitmap: Bitmap, keys: Rows) -> None:
         bitmap.finished_tasks += 1
         is_last = bitmap.finished_tasks == task.branch.task_count
     with fn.when(is_last):
-        _build(fn, task, bitmap)
+        _build(fn, task, bitmap, format)
         release_pages(fn, task.query, bitmap.key_pages)
         with holding(fn, task.dispatcher.lock):
             bitmap.address_of("ready").store_atomic(1)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from headrace.jit import Function, Int, Ptr
 from headrace.runtime.records import Task
 
+OPEN_SPILL_FILE = -1  # A service that every program has.
+
 
 def call_python(fn: Function, task: Task, service: Int | int, argument: Ptr) -> None:
     """Run one of the program's services. If it raised, the query has failed, and this returns."""

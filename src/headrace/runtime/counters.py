@@ -5,9 +5,10 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Sequence
 
-from headrace.plan.profile import TaskProfile, ThreadCounters, Wait
+from headrace.plan.profile import Spill, TaskProfile, ThreadCounters, Wait
 from headrace.runtime.program import OperatorCounters, Program
 from headrace.runtime.records import StepTime, Task, WaitTotal, WaitType
+from headrace.runtime.spill import SpillCount
 
 
 def _word(task: int, offset: int | None) -> int | None:
@@ -67,3 +68,13 @@ def read_counters(
         for thread, task in members
     )
     return operators, tasks
+
+
+def read_spills(program: Program, query: int) -> dict[int, Spill]:
+    offsets = {id: each.spills_offset for id, each in enumerate(program.counters)}
+    counts = {id: SpillCount.host(query + offset) for id, offset in offsets.items() if offset}
+    return {
+        id: Spill(count.written, count.read, (count.tasks % 2**64).bit_count())
+        for id, count in counts.items()
+        if count.written
+    }

@@ -7,6 +7,7 @@ its lanes, or, to merge, from the one whose packet it has used up.
 Merges can wait for each other in a cycle. When every task of a query is waiting, the producers of
 each exchange that has a starving consumer queue one packet more than their lanes hold, and hand
 over the rows that they were keeping back. So no plan can deadlock, and none overflows needlessly.
+If memory is short, a packet that overflows is spilled.
 
 The root's rows leave the same way, with the thread that called the query as their consumer.
 """
@@ -27,10 +28,11 @@ from headrace.jit import (
     StructArray,
     routine,
 )
-from headrace.runtime.memory import allocate_or_return
-from headrace.runtime.pages import Page, Rows, add_page, close_page, release_pages
+from headrace.runtime.memory import allocate_or_return, spare_bytes
+from headrace.runtime.pages import Page, Rows, add_page_up_to, close_page, release_pages
 from headrace.runtime.records import ANY_TASK, Condition, Query, Task, WaitType
 from headrace.runtime.scheduler import holding, is_stopped, notify, wait_until, wake_caller
+from headrace.runtime.spill import RowFormat, load_page, spill_rows
 
 
 class Lane(Struct):
@@ -50,6 +52,7 @@ class Port(Struct):
     producer_branch = Number()
     consumer_branch = Number()
     starving = Number()  # The consumers that are waiting for a packet.
+    format = Ref(lambda: RowFormat)
     lane_array = Pointer()
     arrival_array = Pointer()
 
@@ -76,7 +79,8 @@ class Sender(Struct):
 
 
 @routine
-def open_sender(fn: Function, task: Task, port: Port, sender: Sender) -> None:
+def open_sender(fn: Function, task: Task, port: Port, sender: Sender, format: RowFormat) -> None:
+    port.format = format
     size = port.consumers * Rows.SIZE
     outboxes = allocate_or_return(fn, task, size)
     outboxes.clear(size)
@@ -129,13 +133,16 @@ def _await_room(fn: Function, task: Task, port: Port, sender: Sender, consumer: 
 def send(fn: Function, task: Task, port: Port, sender: Sender, consumer: Int, row_size: Int) -> Int:
     """Queue the full packet, if there is one, and start the next. Gives 0 if stopped."""
     outbox = sender.outboxes(port)[consumer]
+    overflows = port.lane(task.index, consumer).address_of("packets").peek() >= port.lane_capacity
+    with fn.when(overflows & (spare_bytes(task) < 0)):
+        fn.ret_if(spill_rows(fn, task, outbox, port.format) == 0)
     with fn.when(~outbox.first.is_null()), holding(fn, task.dispatcher.lock):
         _queue(fn, port.lane(task.index, consumer), outbox)
         _announce(fn, task, port, consumer)
         _await_room(fn, task, port, sender, consumer)
     fn.ret_if(is_stopped(task))
     outbox.page_bytes = outbox.page_bytes.max(port.packet_bytes >> 3)
-    return add_page(fn, task, outbox, row_size, port.packet_bytes)
+    return add_page_up_to(fn, task, outbox, row_size, port.packet_bytes)
 
 
 @routine
@@ -157,6 +164,13 @@ def _take(fn: Function, task: Task, lane: Lane) -> Page:
         lane.packets -= 1
         notify(fn, task.dispatcher, lane.has_room)
     return packet
+
+
+@routine
+def _resident(fn: Function, task: Task, port: Port, packet: Page) -> Page:
+    fn.ret_if(packet.is_null())
+    fn.ret_if(~packet.is_stub, packet.ptr)
+    return load_page(fn, task, packet, port.format)
 
 
 def _await_packet(
@@ -195,6 +209,7 @@ def receive(fn: Function, task: Task, port: Port, receiver: Receiver) -> Page:
 
     with holding(fn, task.dispatcher.lock):
         _await_packet(fn, task, port, has_packet_or_ended, ANY_TASK)
+    receiver.packet = _resident(fn, task, port, receiver.packet)
     return receiver.packet
 
 
@@ -238,6 +253,7 @@ def _refill(fn: Function, task: Task, port: Port, stream: _Stream) -> Int:
             fn, task, port, lambda: (lane.packets > 0) | (lane.finished != 0), stream.producer
         )
         stream.packet = _take(fn, task, lane)
+    stream.packet = _resident(fn, task, port, stream.packet)
     stream.row = stream.packet.start
     return (~stream.packet.is_null()).unsigned()
 

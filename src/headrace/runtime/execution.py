@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import ctypes
 import os
+import tempfile
 import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 from headrace.errors import INTERNAL, Error, InternalError, OperationalError
@@ -16,11 +18,13 @@ from headrace.plan.common import TableRef
 from headrace.plan.profile import Profile
 from headrace.runtime import exchange, memory, pages, scheduler
 from headrace.runtime.activity import ExecutionState
+from headrace.runtime.callbacks import OPEN_SPILL_FILE
 from headrace.runtime.columns import to_arrow
-from headrace.runtime.counters import read_counters
+from headrace.runtime.counters import read_counters, read_spills
 from headrace.runtime.program import Context, Program
 from headrace.runtime.records import Branch, Failure, Query, Task
 from headrace.storage import Keeper
+from headrace.storage.filing import CANNOT_WRITE, temporary_file
 from headrace.storage.segment import Partitions, Segment
 from headrace.storage.table import Table
 from headrace.types.sqltype import Value
@@ -29,9 +33,23 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 CANCELLED = 3617
-_OUT_OF_MEMORY = 701
+OUT_OF_MEMORY = 701
 _CACHE_LINE = 64
 _TICKS_BETWEEN_SIGNAL_CHECKS = 15
+
+
+@dataclass(frozen=True)
+class Order:
+    """What to run, and on what. `check` raises an error if the query is no longer wanted."""
+
+    program: Program
+    tables: Mapping[TableRef, Table]
+    parameters: Mapping[str, Value]
+    dop: int
+    check: Callable[[], None]
+    keep: Keeper | None
+    spill_folder: str | None
+    is_sole: bool
 
 
 class _Tasks:
@@ -39,31 +57,30 @@ class _Tasks:
 
     running: dict[int, _Tasks] = {}  # noqa: RUF012 (by the address of the `Query`)
 
-    def __init__(
-        self,
-        dispatcher: Any,
-        program: Program,
-        tables: Mapping[TableRef, Table],
-        parameters: Mapping[str, Value],
-        dop: int,
-        keep: Keeper | None,
-    ) -> None:
-        self.program = program
+    def __init__(self, dispatcher: Any, order: Order) -> None:
+        self.program = program = order.program
+        self._spill_folder = order.spill_folder
+        self._spill_lock = threading.Lock()
         self.exception: BaseException | None = None
         self.lock = threading.RLock()
         self.is_open = False
         self._dispatcher = dispatcher
         self._process = os.getpid()
-        counts = [dop if branch.is_parallel else 1 for branch in program.branches]
+        counts = [order.dop if branch.is_parallel else 1 for branch in program.branches]
         sizes = [_whole_lines(branch.task_size) for branch in program.branches]
         shared = _whole_lines(program.shared_size + len(counts) * Branch.SIZE)
         self.state_size = shared + sum(map(int.__mul__, counts, sizes))
         self._state = bytearray(self.state_size + _CACHE_LINE)
         address = _whole_lines(ctypes.addressof(ctypes.c_char.from_buffer(self._state)))
         self.context = Context(
-            address, tables, parameters, counts, bool(dispatcher.random_state), keep
+            address,
+            order.tables,
+            order.parameters,
+            counts,
+            has_tiny_queues=bool(dispatcher.random_state),
+            page_bytes=dispatcher.pool.page_bytes,
+            keep=order.keep,
         )
-
         self.query = query = Query.host(address)
         query.dispatcher = ctypes.addressof(dispatcher)
         query.slot_array, query.slot_count = program.code.slots_address, program.code.slot_count
@@ -98,6 +115,19 @@ class _Tasks:
         self.is_open = True
         scheduler.start_branch.run_briefly(self.context.address, 0)
 
+    def open_spill_file(self) -> None:
+        with self._spill_lock:
+            if not self.query.has_spill_file:
+                self.query.spill_file = temporary_file(self._spill_folder)
+                self.query.has_spill_file = 1
+
+    def spill_error(self) -> OperationalError:
+        return OperationalError(
+            f"Could not spill to '{self._spill_folder or tempfile.gettempdir()}'. The disk may be "
+            "full. Free some space, or raise max_memory.",
+            CANNOT_WRITE,
+        )
+
     def cancel(self) -> None:
         scheduler.fail.run_briefly(self.context.address, Failure.CANCELLED)
 
@@ -117,6 +147,9 @@ class _Tasks:
             memory.release_all.run_briefly(address)
             scheduler.free_lock.run_briefly(self.query.signal)
             self.context.pinned.clear()
+            if self.query.has_spill_file:
+                # Freeing gigabytes of a file takes long, and nobody needs to wait for that.
+                threading.Thread(target=os.close, args=[self.query.spill_file]).start()
             del _Tasks.running[address]
         self._on_close()
 
@@ -130,7 +163,10 @@ def _serve(query: int, task: int, service: int, argument: int) -> int:
     """An exception cannot pass through generated code, so it is kept, and raised by the caller."""
     tasks = _Tasks.running[query]
     try:
-        tasks.program.services[service](tasks.context, task, argument)
+        if service == OPEN_SPILL_FILE:
+            tasks.open_spill_file()
+        else:
+            tasks.program.services[service](tasks.context, task, argument)
     except BaseException as exception:
         tasks.exception = tasks.exception or exception
         scheduler.fail.run_briefly(query, Failure.IN_PYTHON)
@@ -145,18 +181,10 @@ _SERVE_ADDRESS = ctypes.cast(_SERVE, ctypes.c_void_p).value
 class Execution:
     """Closing one, or dropping it, stops its tasks and frees its memory."""
 
-    def __init__(
-        self,
-        dispatcher: Any,
-        program: Program,
-        tables: Mapping[TableRef, Table],
-        parameters: Mapping[str, Value],
-        dop: int,
-        keep: Keeper | None,
-    ) -> None:
-        self._tasks = _Tasks(dispatcher, program, tables, parameters, dop, keep)
-        self._program = program
-        self.dop = dop
+    def __init__(self, dispatcher: Any, order: Order) -> None:
+        self._tasks = _Tasks(dispatcher, order)
+        self._program = order.program
+        self.dop = order.dop
         self._is_cancelled = False
         self._started = self._ended = time.perf_counter()
         self._finalizer = weakref.finalize(self, _close_dropped, self._tasks)
@@ -218,6 +246,8 @@ class Execution:
             raise _cancelled()
         if failure == Failure.OUT_OF_MEMORY:
             raise _out_of_memory()
+        if failure == Failure.SPILL_FAILED:
+            raise self._tasks.spill_error()
         if failure == Failure.IN_PYTHON:
             exception, self._tasks.exception = self._tasks.exception, None
             if isinstance(exception, Error):
@@ -247,7 +277,10 @@ class Execution:
         query, elapsed = self._tasks.query, self._ended - self._started
         peak_memory = self._tasks.state_size + query.peak_bytes
         workers = sum(map(len, self._tasks.addresses[1:]))
-        return Profile(self.dop, operators, tasks, peak_memory, elapsed, query.overflows, workers)
+        spills = read_spills(self._program, self._tasks.context.address)
+        return Profile(
+            self.dop, operators, tasks, peak_memory, elapsed, query.overflows, workers, spills
+        )
 
 
 def _close_dropped(tasks: _Tasks) -> None:
@@ -263,5 +296,5 @@ def _cancelled() -> OperationalError:
 def _out_of_memory() -> OperationalError:
     return OperationalError(
         "There is insufficient memory to run this query. Raise max_memory, or read less.",
-        _OUT_OF_MEMORY,
+        OUT_OF_MEMORY,
     )

@@ -8,12 +8,41 @@ pages of each partition are merged by one task. A group starts with its hash.
 from __future__ import annotations
 
 from headrace.jit import Array, Function, Int, Number, Pointer, Ptr, Struct, routine
-from headrace.runtime.memory import Buffer, allocate_or_return, release, reserve
-from headrace.runtime.pages import PARTITION_BITS, PartitionedRows, close_page, each_row
+from headrace.runtime.memory import (
+    Buffer,
+    allocate_or_return,
+    release,
+    reserve,
+    spare_bytes,
+    working_bytes,
+)
+from headrace.runtime.pages import (
+    PARTITION_BITS,
+    PARTITIONS,
+    Page,
+    Partition,
+    PartitionedRows,
+    Partitions,
+    Rows,
+    add_page,
+    close_page,
+    each_row,
+    release_pages,
+)
 from headrace.runtime.records import Task
+from headrace.runtime.spill import (
+    RowFormat,
+    bytes_of,
+    copy_row,
+    each_stored_row,
+    should_spill,
+    spill_partitions,
+)
+from headrace.storage.words import WORD_MAX
 
 _FIRST_SLOT_BITS = 10
 CACHED_SLOT_BITS = 15
+_DIRECTORY_BYTES = 48  # For each group that is being merged, at worst.
 
 
 class GroupTable(Struct):
@@ -96,11 +125,84 @@ def make_room(fn: Function, task: Task, table: GroupTable, row_size: Int) -> Int
         table.next_review = stored + (stored >> 1)
         with fn.when(table.forgotten_groups >= held):
             table.wanted_bits += _has_many_repeats(fn, task, table, row_size) * 2
-    with fn.when(table.slot_bits < table.wanted_bits):
-        fn.ret(_resize(fn, task, table, (table.slot_bits + 3).min(table.wanted_bits)))
-    table.directory.start.clear(held * 16)
-    table.room = held
-    table.forgotten_groups = stored
+    slot_bits = (table.slot_bits + 3).min(table.wanted_bits)
+    has_memory = spare_bytes(task) > task.branch.task_count * (8 << slot_bits)
+    with fn.when((table.slot_bits < table.wanted_bits) & has_memory):
+        fn.ret(_resize(fn, task, table, slot_bits))
+    _forget(table)
+    return fn.int(1)
+
+
+def _forget(table: GroupTable) -> None:
+    table.directory.start.clear(8 << table.slot_bits)
+    table.forgotten_groups += (1 << (table.slot_bits - 1)) - table.room
+    table.room = 1 << (table.slot_bits - 1)
+
+
+@routine
+def add_group_page(
+    fn: Function, task: Task, table: GroupTable, rows: Rows, format: RowFormat
+) -> Int:
+    """If memory is short, all the groups are spilled and forgotten first."""
+    with fn.when(should_spill(fn, task, table.groups.ptr, PARTITIONS, 0) != 0):
+        fn.ret_if(spill_partitions(fn, task, table.groups, format) == 0)
+        _forget(table)
+        table.next_review = WORD_MAX  # A review would read the groups.
+    return add_page(fn, task, rows, format.row_size)
+
+
+class GroupReader(Struct):
+    """Goes through one task's partitions. One that was spilled is read back in `parts`."""
+
+    finished = Number()
+    part = Number()
+    parts = Number()
+    groups = Partition.embedded()
+
+
+def _read_part(
+    fn: Function, task: Task, reader: GroupReader, first: Page, format: RowFormat
+) -> None:
+    rows = Rows(fn.buffer(Rows.SIZE))
+    rows.memory.clear(Rows.SIZE)
+    with each_stored_row(fn, task, first, format) as group:
+        with fn.when((((group.load() >> 8) & 0xFFFFFF) * reader.parts) >> 24 == reader.part):
+            fn.ret_if(copy_row(fn, task, rows, group, format).is_null())
+    reader.groups.row_count = close_page(fn, rows).quotient(format.row_size)
+    reader.groups.first = rows.first
+
+
+@routine
+def next_groups(
+    fn: Function,
+    task: Task,
+    reader: GroupReader,
+    source: Partitions,
+    format: RowFormat,
+    is_shared: Int,
+) -> Int:
+    """Free the reader's groups, and give it all those of some more keys. Gives 0 at the end."""
+    groups = reader.groups
+    release_pages(fn, task.query, groups.first)
+    groups.first = None
+    with fn.loop() as search:
+        dealt = reader.finished * task.branch.task_count + task.index
+        number = (is_shared != 0).select(dealt, reader.finished)
+        fn.ret_if(number >= PARTITIONS)
+        partition = source.partitions[number]
+        with fn.when(source.has_spilled == 0):
+            groups.first, groups.row_count = partition.first, partition.row_count
+            reader.finished += 1
+        with fn.otherwise():
+            with fn.when(reader.part == 0):
+                needed = bytes_of(fn, partition.first) + partition.row_count * _DIRECTORY_BYTES
+                reader.parts = needed.quotient(working_bytes(task) + 1) + 1
+            _read_part(fn, task, reader, partition.first, format)
+            reader.part = (reader.part + 1).remainder(reader.parts)
+            with fn.when(reader.part == 0):
+                release_pages(fn, task.query, partition.first)
+                reader.finished += 1
+        search.leave_if(groups.row_count > 0)
     return fn.int(1)
 
 

@@ -8,15 +8,13 @@ of the directory holds the offset of its bucket's end, above a 16-bit Bloom filt
 from __future__ import annotations
 
 from headrace.jit import Array, Function, Int, Number, Pointer, Ptr, Struct, routine
-from headrace.runtime.memory import allocate_or_return, release
+from headrace.runtime.memory import adopt_arena, allocate_or_return, release, release_arena
 from headrace.runtime.pages import (
     PARTITION_BITS,
     PARTITIONS,
-    Page,
     Partition,
     Partitions,
     each_page,
-    each_row,
     each_row_of,
 )
 from headrace.runtime.records import Condition, Task, WaitType
@@ -80,20 +78,23 @@ def _fill(
     fn: Function,
     task: Task,
     table: JoinTable,
-    pages: Page,
+    source: Partition,
     row_size: Int,
     first_bucket: Int,
     buckets: Int,
     first_row: Int,
 ) -> None:
-    """Move the rows of `pages`, which are all those of some buckets, into the table."""
+    """Move the rows of one of the table's partitions, which has all those of some buckets."""
+    pages = source.first
     directory, shift, rows = table.directory, table.shift, table.rows
     first = first_bucket + 1
     directory.address(first).clear(buckets * 8)
-    with each_row(fn, pages, row_size + 8) as row:
-        digest = row.load()
-        word = (digest >> shift) + 1
-        directory[word] = (directory[word] + (row_size << TAG_BITS)) | tag_of(digest)
+    with each_page(fn, pages) as page:
+        poll(fn, task)
+        with each_row_of(fn, page, row_size + 8) as row:
+            digest = row.load()
+            word = (digest >> shift) + 1
+            directory[word] = (directory[word] + (row_size << TAG_BITS)) | tag_of(digest)
 
     offset = fn.counter((first_row * row_size) << TAG_BITS)
     with fn.range(first, first + buckets) as word:
@@ -108,6 +109,7 @@ def _fill(
             place = directory[word]
             directory[word] = place + (row_size << TAG_BITS)
             copy_words(fn, rows + (place >> TAG_BITS), row + 8, row_size)
+        adopt_arena(fn, source.strings, page.strings)
         release(fn, task.query, page.ptr)
 
 
@@ -118,15 +120,15 @@ def _build_partition(
     with fn.range(0, number) as earlier:
         first_row.value += partitions[earlier].row_count
     buckets = table.bucket_count >> PARTITION_BITS
-    pages = partitions[number].first
-    _fill(fn, task, table, pages, row_size, number * buckets, buckets, first_row.value)
+    _fill(fn, task, table, partitions[number], row_size, number * buckets, buckets, first_row.value)
 
 
 @routine
-def build_alone(fn: Function, task: Task, table: JoinTable, rows: Partition, row_size: Int) -> None:
-    """A table of one share of a hash-partitioned join, which is small enough for the cache."""
+def build_alone(fn: Function, task: Task, table: JoinTable, row_size: Int) -> None:
+    """A task's own table, of the rows in its first partition, whatever their hashes."""
+    rows = table.pages.partitions[0]
     _size(fn, task, table, rows.row_count, row_size)
-    _fill(fn, task, table, rows.first, row_size, 0, table.bucket_count, 0)
+    _fill(fn, task, table, rows, row_size, 0, table.bucket_count, 0)
 
 
 @routine
@@ -135,6 +137,10 @@ def release_table(fn: Function, task: Task, table: JoinTable, sharers: Int) -> N
     with fn.when(table.address_of("departures").fetch_add(1) == sharers - 1):
         release(fn, task.query, table.directory_array)
         release(fn, task.query, table.row_array)
+        with fn.range(0, PARTITIONS) as number:
+            strings = table.pages.partitions[number].strings
+            with fn.when(~strings.newest.is_null()):
+                release_arena(fn, task.query, strings)
         table.memory.clear(JoinTable.SIZE)
 
 
@@ -147,6 +153,7 @@ def copy_words(fn: Function, target: Ptr, source: Ptr, size: Int) -> None:
 @routine
 def build_table(fn: Function, task: Task, table: JoinTable, row_size: Int) -> None:
     """Every task that shares the table calls this once all pages are in, and helps."""
+    fn.ret_if(table.pages.has_spilled != 0)
     dispatcher = task.dispatcher
 
     def build_partitions() -> None:

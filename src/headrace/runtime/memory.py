@@ -181,3 +181,28 @@ def reserve(fn: Function, task: Task, buffer: Buffer, size: Int) -> Ptr:
     with fn.when(buffer.capacity <= size, unlikely=True):
         fn.ret_if(extend(fn, task, buffer, 0, size) == 0)
     return buffer.data
+
+
+@routine
+def adopt_arena(fn: Function, owner: Arena, other: Arena) -> None:
+    """The other's bytes stay where they are, until the owner is released."""
+    fn.ret_if(other.newest.is_null())
+    oldest = fn.variable(other.newest)
+    with fn.loop() as loop:
+        earlier = oldest.value.spanning(8).load_ptr()
+        loop.leave_if(earlier.is_null())
+        oldest.value = earlier
+    oldest.value.spanning(8).store(owner.newest)
+    owner.newest = other.newest
+    other.memory.clear(Arena.SIZE)
+
+
+def spare_bytes(task: Task) -> Int:
+    """What may yet be taken before anything must spill. It may be negative."""
+    pool = task.dispatcher.pool
+    return pool.spill_above - pool.address_of("in_use").peek()
+
+
+def working_bytes(task: Task) -> Int:
+    """How much of what was spilled a task should read back at a time."""
+    return spare_bytes(task).max(task.dispatcher.pool.least_work).quotient(task.branch.task_count)

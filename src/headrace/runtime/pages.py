@@ -5,7 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from headrace.jit import Function, Int, Number, Pointer, Ptr, Ref, Struct, StructArray, routine
+from headrace.jit import (
+    Bool,
+    Function,
+    Int,
+    Number,
+    Pointer,
+    Ptr,
+    Ref,
+    Struct,
+    StructArray,
+    routine,
+)
 from headrace.runtime.memory import allocate_or_return, release, release_arena
 from headrace.runtime.records import Arena, Condition, Query, Task, WaitType
 from headrace.runtime.scheduler import holding, is_stopped, notify, wait_until
@@ -13,15 +24,23 @@ from headrace.runtime.scheduler import holding, is_stopped, notify, wait_until
 PARTITION_BITS = 6
 PARTITIONS = 1 << PARTITION_BITS
 _FIRST_PAGE_BYTES = 1024
-_FULL_PAGE_BYTES = 64 << 10
+_MOST_STRING_BYTES = 256 << 10
 
 
 class Page(Struct):
-    """The header before the rows. `end` is set when the page is closed."""
+    """The header before the rows. `end` is set when the page is closed.
+
+    A page that was spilled leaves a stub in its list: a header alone, with the same sizes.
+    """
 
     next = Ref(lambda: Page)
     end = Pointer()
     strings = Arena.embedded()  # For strings that are freed with these rows.
+    place = Number()  # Of a stub: one more than its offset in the spill file.
+
+    @property
+    def is_stub(self) -> Bool:
+        return self.place != 0
 
     @property
     def start(self) -> Ptr:
@@ -35,10 +54,16 @@ class Rows(Struct):
     limit = Pointer()
     first = Ref(lambda: Page)
     last = Ref(lambda: Page)
+    last_stub = Ref(lambda: Page)  # All the pages up to this one have been spilled.
     closed_bytes = Number()
     page_bytes = Number()
 
-    def append(self, fn: Function, row_size: int, make_room: Callable[[], Int]) -> Ptr:
+    def end_page_if_heavy(self, fn: Function) -> None:
+        """Memory is looked at only when a page ends, so its strings must not grow far."""
+        with fn.when(self.last.strings.size > _MOST_STRING_BYTES, unlikely=True):
+            self.limit = self.cursor
+
+    def append(self, fn: Function, row_size: Int | int, make_room: Callable[[], Int]) -> Ptr:
         """Space for one more row. `make_room` gives 0 if the task must stop."""
         with fn.when(self.cursor == self.limit, unlikely=True):
             fn.ret_if(make_room() == 0)
@@ -46,15 +71,14 @@ class Rows(Struct):
         self.cursor = row + row_size
         return row.spanning(self.limit - row).spanning(row_size)
 
-    def add(self, fn: Function, task: Task, row_size: int) -> Ptr:
-        return self.append(
-            fn, row_size, lambda: add_page(fn, task, self, row_size, _FULL_PAGE_BYTES)
-        )
+    def add(self, fn: Function, task: Task, row_size: Int | int) -> Ptr:
+        return self.append(fn, row_size, lambda: add_page(fn, task, self, row_size))
 
     def forget_pages(self) -> None:
         """Start a new list, once the old one has a new owner."""
         self.first = None
         self.last = None
+        self.last_stub = None
         self.cursor = None
         self.limit = None
         self.closed_bytes = 0
@@ -64,14 +88,14 @@ class Rows(Struct):
 def close_page(fn: Function, rows: Rows) -> Int:
     """Make every row readable, and give their bytes. Appending may go on."""
     page = rows.last
-    with fn.when(~page.is_null()):
+    with fn.when(~rows.cursor.is_null()):
         rows.closed_bytes += rows.cursor - page.end
         page.end = rows.cursor
     return rows.closed_bytes
 
 
 @routine
-def add_page(fn: Function, task: Task, rows: Rows, row_size: Int, full_bytes: Int) -> Int:
+def add_page_up_to(fn: Function, task: Task, rows: Rows, row_size: Int, full_bytes: Int) -> Int:
     """Pages double up to `full_bytes`, so that few rows take little memory."""
     close_page(fn, rows)
     rows.page_bytes = (rows.page_bytes * 2).max(_FIRST_PAGE_BYTES).min(full_bytes)
@@ -90,8 +114,13 @@ def add_page(fn: Function, task: Task, rows: Rows, row_size: Int, full_bytes: In
 
 
 @routine
+def add_page(fn: Function, task: Task, rows: Rows, row_size: Int) -> Int:
+    return add_page_up_to(fn, task, rows, row_size, task.dispatcher.pool.page_bytes)
+
+
+@routine
 def release_pages(fn: Function, query: Query, first: Page) -> None:
-    with each_page(fn, first) as page:
+    with each_page(fn, first) as page, fn.when(~page.is_stub):
         release_arena(fn, query, page.strings)
         release(fn, query, page.ptr)
 
@@ -121,28 +150,6 @@ def each_row(fn: Function, first: Page, row_size: Int | int) -> Iterator[Ptr]:
         yield row
 
 
-class Reader(Struct):
-    """A place in a list of closed pages."""
-
-    page = Ref(lambda: Page)
-    row = Pointer()
-
-    def start_at(self, first: Page) -> None:
-        self.page = first
-        self.row = first.start
-
-
-@routine
-def read_row(fn: Function, reader: Reader, row_size: Int) -> Ptr:
-    """Null after the last."""
-    fn.ret_if(reader.page.is_null())
-    row = reader.row
-    reader.row = row + row_size
-    with fn.when(reader.row == reader.page.end, unlikely=True):
-        reader.start_at(reader.page.next)
-    return row
-
-
 def partition_of(digest: Int) -> Int:
     return digest >> (64 - PARTITION_BITS)
 
@@ -160,6 +167,7 @@ class PartitionedRows(Struct):
 class Partition(Struct):
     first = Ref(lambda: Page)
     row_count = Number()
+    strings = Arena.embedded()  # Those of its pages, once their rows have moved to a table.
 
 
 class Partitions(Struct):
@@ -167,6 +175,8 @@ class Partitions(Struct):
 
     finished_producers = Number()
     row_count = Number()
+    resident_bytes = Number()
+    has_spilled = Number()
     changed = Condition.embedded()
     storage = Partition.embedded(PARTITIONS)
 

@@ -26,6 +26,7 @@ class Context:
     parameters: Mapping[str, Value]
     task_counts: Sequence[int]  # For each branch.
     has_tiny_queues: bool  # One packet of a few rows, so that tasks wait for each other a lot.
+    page_bytes: int
     keep: Keeper | None  # For the segments of an Insert.
     pinned: dict[Hashable, object] = field(default_factory=dict)  # What native code points into.
     # What an Insert stored, each with its partition and the address of its task.
@@ -58,6 +59,7 @@ class OperatorCounters:
     steps: range = range(0)
     rows_read_offset: int | None = None
     executions_offset: int | None = None
+    spills_offset: int | None = None  # In the query's state.
     partition_offsets: range | None = None  # A byte for each, which is set once it is read.
 
 
@@ -98,6 +100,7 @@ class Program:
     counters: Sequence[OperatorCounters]  # By node id.
     result: ResultFormat | None
     assumptions: Sequence[Assumption]
+    expected_bytes: int  # Of the join tables that cannot spill.
     constants: Sequence[object]  # What the code points into.
 
     @property

@@ -31,7 +31,8 @@ class Failure(IntEnum):
     CANCELLED = 1
     OUT_OF_MEMORY = 2
     IN_PYTHON = 3
-    FIRST_SITE = 4
+    SPILL_FAILED = 4
+    FIRST_SITE = 5
 
 
 class WaitType(IntEnum):
@@ -41,6 +42,7 @@ class WaitType(IntEnum):
     CXSYNC_CONSUMER = 3  # Other tasks have not reached a barrier.
     SOS_SCHEDULER_YIELD = 4
     ASYNC_NETWORK_IO = 5  # The client is not reading its rows.
+    RESOURCE_SEMAPHORE = 6  # A query has not started, as others have the memory or the workers.
 
 
 class Condition(Struct):
@@ -68,6 +70,11 @@ class Pool(Struct):
     kept = Number()
     keep_limit = Number()
     free_lists = Pointer()
+    page_bytes = Number()  # Of a full page of rows.
+    spill_above = Number()  # With more in use, operators write what they hold to disk.
+    # For all the tasks of an operator: less than this is not worth spilling,
+    least_spill = Number()
+    least_work = Number()  # and it may read this much back, however little is free.
 
 
 class Arena(Struct):
@@ -218,6 +225,9 @@ class Query(Struct):
     blocks = Ref(lambda: Block)
     held_bytes = Number()
     peak_bytes = Number()
+    spill_file = Number()  # A descriptor, once `has_spill_file`.
+    has_spill_file = Number()
+    spill_file_bytes = Number()
 
     @property
     def slots(self) -> StructArray[Slot]:

@@ -7,23 +7,26 @@ import ctypes
 import os
 import threading
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from headrace.errors import InterfaceError, OperationalError
-from headrace.plan.common import TableRef
 from headrace.runtime import activity, memory, scheduler
-from headrace.runtime.execution import Execution
+from headrace.runtime.admission import Admission, Grant
+from headrace.runtime.execution import Execution, Order
 from headrace.runtime.hardware import usable_cpus
-from headrace.runtime.program import Program
-from headrace.runtime.records import Dispatcher, Scheduler, Worker
-from headrace.storage import Keeper
-from headrace.storage.table import Table
-from headrace.types.sqltype import Value
+from headrace.runtime.records import Dispatcher, Scheduler, WaitType, Worker
 
 _NO_WORKERS = 8642
 _SPIN_NANOSECONDS = 100_000
 _MOST_MEMORY_KEPT = 256 << 20
+_TINY_PAGE_BYTES = 256
+_PAGES_PER_TASK = 32  # About what its scans, packets and directories take.
+# Shares of the queries' memory.
+_SPILL_LEVEL = 0.6
+_GRANTED_SHARE = 0.4
+_TRUSTED_SHARE = 1 / 16
 
 _runtimes: weakref.WeakSet[Runtime] = weakref.WeakSet()
 
@@ -36,13 +39,25 @@ def automatic_workers(schedulers: int) -> int:
 class Runtime:
     """With a `seed`, tasks are picked pseudo-randomly and queues hold one packet.
 
-    On one scheduler, that replays the same interleaving every time.
+    On one scheduler, that replays the same interleaving every time. With `always_spills`,
+    for tests, pages hold a few rows and go to disk at once.
     """
 
-    def __init__(self, schedulers: int, max_memory: int, *, seed: int | None = None) -> None:
+    def __init__(
+        self,
+        schedulers: int,
+        max_memory: int,
+        *,
+        seed: int | None = None,
+        always_spills: bool = False,
+    ) -> None:
         self._scheduler_count = schedulers
         self._max_memory = max_memory
-        self._seed = seed
+        self._seed, self._always_spills = seed, always_spills
+        self._grantable = int(max_memory * _GRANTED_SHARE)
+        self._page_bytes = 1 << min(max((max_memory // 1024).bit_length() - 1, 10), 16)
+        if always_spills:
+            self._page_bytes = _TINY_PAGE_BYTES
         self.max_workers = automatic_workers(schedulers)
         self._is_closed = False
         self._forget_threads()
@@ -53,7 +68,8 @@ class Runtime:
         self._lock = threading.RLock()
         self._dispatcher: Any = None
         self._workers: list[tuple[Any, threading.Thread]] = []
-        self._executions: dict[object, weakref.ref[Execution]] = {}
+        self._executions: dict[Grant, weakref.ref[Execution]] = {}
+        self._admission = Admission(self._grantable)
         self._reserved_workers = 0
 
     def _start(self) -> None:
@@ -73,7 +89,8 @@ class Runtime:
         )
         dispatcher.pool.lock = scheduler.new_lock.run_briefly(False)
         dispatcher.pool.limit = min(self._max_memory, 2**62)
-        dispatcher.pool.keep_limit = min(self._max_memory // 4, _MOST_MEMORY_KEPT)
+        dispatcher.pool.keep_limit = min(self._max_memory // 8, _MOST_MEMORY_KEPT)
+        dispatcher.pool.page_bytes = self._page_bytes
         dispatcher.pool.free_lists = first + count * Scheduler.SIZE
         self._dispatcher = dispatcher
 
@@ -89,33 +106,60 @@ class Runtime:
         self._workers.append((worker, thread))
         scheduler.add_worker.run_briefly(*map(ctypes.addressof, (self._dispatcher, worker)))
 
-    def execute(
-        self,
-        program: Program,
-        tables: Mapping[TableRef, Table],
-        parameters: Mapping[str, Value],
-        dop: int,
-        keep: Keeper | None = None,
-    ) -> Execution:
-        """Start a program, at a lower DOP if there are not enough workers for this one."""
+    @property
+    def trusted_bytes(self) -> int:
+        """A join's table that is sure to be smaller needs no code to spill it."""
+        return 0 if self._always_spills else int(self._max_memory * _TRUSTED_SHARE)
+
+    def execute(self, order: Order) -> Execution:
+        """Start a program once its turn has come, at a lower DOP if workers are too few."""
+        program = order.program
         program.code.begin_execution()
         parallel = sum(branch.is_parallel for branch in program.branches)
         serial = len(program.branches) - parallel
-        with self._lock:
-            self._ensure_started()
-            free = self.free_workers
-            if serial + parallel > free:
-                raise _too_few_workers()
-            dop = min(dop, (free - serial) // parallel) if parallel else 1
-            tasks = serial + parallel * dop
-            while len(self._workers) < self._reserved_workers + tasks:
-                self._add_worker()
-            execution = Execution(self._dispatcher, program, tables, parameters, dop, keep)
-            ticket = object()
-            self._executions[ticket] = weakref.ref(execution)
-            self._reserved_workers += tasks
-            execution.start(on_close=lambda: self._finish(ticket, tasks))
+        task_bytes = (serial + parallel * order.dop) * self._page_bytes * _PAGES_PER_TASK
+        size = min(task_bytes + program.expected_bytes, self._grantable)
+        grant = Grant(size, serial + parallel, order.is_sole)
+        try:
+            waited = self._admission.enter(grant, self.max_workers, order.check)
+            with self._lock:
+                self._ensure_started()
+                self._count_wait(waited)
+                return self._start_execution(order, grant, serial, parallel)
+        except BaseException:
+            self._admission.leave(grant)
+            raise
+
+    def _start_execution(self, order: Order, grant: Grant, serial: int, parallel: int) -> Execution:
+        free = self.free_workers
+        if serial + parallel > free:
+            raise _too_few_workers()
+        dop = min(order.dop, (free - serial) // parallel) if parallel else 1
+        grant.workers = serial + parallel * dop
+        while len(self._workers) < self._reserved_workers + grant.workers:
+            self._add_worker()
+        execution = Execution(self._dispatcher, replace(order, dop=dop))
+        self._executions[grant] = weakref.ref(execution)
+        self._reserved_workers += grant.workers
+        self._share_memory()
+        execution.start(on_close=lambda: self._finish(grant))
         return execution
+
+    def _count_wait(self, seconds: float) -> None:
+        if seconds:
+            total = self._dispatcher.wait_totals[WaitType.RESOURCE_SEMAPHORE]
+            total.count += 1
+            total.nanoseconds += int(seconds * 1e9)
+            total.longest_nanoseconds = max(total.longest_nanoseconds, int(seconds * 1e9))
+
+    def _share_memory(self) -> None:
+        """What lies above the level of spilling is divided among the running queries."""
+        pool, share = self._dispatcher.pool, self._max_memory // max(len(self._executions), 1)
+        if self._always_spills:
+            pool.spill_above, pool.least_spill, pool.least_work = 0, 0, 2 * self._page_bytes
+        else:
+            pool.spill_above = int(self._max_memory * _SPILL_LEVEL)
+            pool.least_spill, pool.least_work = share // 32, share // 8
 
     def _ensure_started(self) -> None:
         if self._is_closed:
@@ -123,10 +167,13 @@ class Runtime:
         if self._dispatcher is None:
             self._start()
 
-    def _finish(self, ticket: object, workers: int) -> None:
+    def _finish(self, grant: Grant) -> None:
         with self._lock:
-            del self._executions[ticket]
-            self._reserved_workers -= workers
+            del self._executions[grant]
+            self._reserved_workers -= grant.workers
+            if self._dispatcher is not None:
+                self._share_memory()
+        self._admission.leave(grant)
 
     @property
     def free_workers(self) -> int:

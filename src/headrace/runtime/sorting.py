@@ -7,8 +7,8 @@ called only when two words tie. With no comparison, the words are the whole key.
 from __future__ import annotations
 
 from headrace.jit import Bool, Function, Int, Number, Pointer, Ptr, Struct, StructArray, routine
-from headrace.runtime.memory import allocate_or_return, release
-from headrace.runtime.pages import Rows, close_page, each_row, release_pages
+from headrace.runtime.memory import Buffer, allocate_or_return, release
+from headrace.runtime.pages import Rows, close_page, each_page, each_row_of
 from headrace.runtime.records import Task
 from headrace.runtime.scheduler import poll
 
@@ -26,13 +26,18 @@ class Sorter(Struct):
     entry_array = Pointer()
     count = Number()
     emitted = Number()
+    runs = Buffer.embedded()  # The first stub of each sorted run that was spilled.
+    run_count = Number()
+    spilled_rows = Number()
+    merged = Pointer()  # Once the input has ended, what reads the runs, if there are any.
+    first_wanted = Number()  # The rows before this one will not be asked for again.
 
     @property
     def entries(self) -> StructArray[SortEntry]:
         return StructArray(SortEntry, self.entry_array, self.count)
 
 
-def _precedes(fn: Function, left: SortEntry, right: SortEntry, compare: Ptr) -> Bool:
+def precedes(fn: Function, left: SortEntry, right: SortEntry, compare: Ptr) -> Bool:
     result = fn.variable(left.prefix.below(right.prefix))
     with fn.when((left.prefix == right.prefix) & ~compare.is_null()):
         result.value = fn.call_pointer(compare, left.row, right.row) < 0
@@ -52,7 +57,7 @@ def _sort_runs(fn: Function, task: Task, sorter: Sorter, compare: Ptr) -> None:
         place = fn.counter(index)
         with fn.loop() as loop:
             loop.leave_if((place.value & (_RUN - 1)) == 0)
-            loop.leave_if(~_precedes(fn, moving, entries[place.value - 1], compare))
+            loop.leave_if(~precedes(fn, moving, entries[place.value - 1], compare))
             _assign(entries[place.value], entries[place.value - 1])
             place.value -= 1
         _assign(entries[place.value], moving)
@@ -75,13 +80,13 @@ def _merge_runs(
         left, right, out = fn.counter(start), fn.counter(middle), fn.counter(start)
         with fn.when(middle < end):
             # Runs that are in order already, as all are in sorted input, are just copied.
-            with fn.when(~_precedes(fn, source[middle], source[middle - 1], compare)):
+            with fn.when(~precedes(fn, source[middle], source[middle - 1], compare)):
                 left.value, right.value = middle, start
         with fn.loop() as loop:
             loop.leave_if((left.value == middle) | (right.value == end))
             with fn.when((out.value & (_ENTRIES_BETWEEN_POLLS - 1)) == 0, unlikely=True):
                 poll(fn, task)
-            from_right = _precedes(fn, source[right.value], source[left.value], compare)
+            from_right = precedes(fn, source[right.value], source[left.value], compare)
             _assign(target[out.value], source[from_right.select(right.value, left.value)])
             right.value += from_right.unsigned()
             left.value += (~from_right).unsigned()
@@ -94,15 +99,6 @@ def _merge_runs(
 
 
 @routine
-def release_sorter(fn: Function, task: Task, sorter: Sorter, frees_rows: Int) -> None:
-    """Leave the sorter ready for other rows."""
-    release(fn, task.query, sorter.entry_array)
-    with fn.when(frees_rows != 0):
-        release_pages(fn, task.query, sorter.rows.first)
-    sorter.memory.clear(Sorter.SIZE)
-
-
-@routine
 def sort(fn: Function, task: Task, sorter: Sorter, row_size: Int, compare: Ptr) -> Int:
     """Fill `entries` with all the rows, in order. Gives 0 if stopped."""
     release(fn, task.query, sorter.entry_array)
@@ -110,10 +106,12 @@ def sort(fn: Function, task: Task, sorter: Sorter, row_size: Int, compare: Ptr) 
     count = sorter.count = close_page(fn, sorter.rows).quotient(row_size)
     sorter.entry_array = allocate_or_return(fn, task, count * SortEntry.SIZE)
     entries, index = sorter.entries, fn.counter()
-    with each_row(fn, sorter.rows.first, row_size) as row:
-        entries[index.value].prefix = row.load()
-        entries[index.value].row = row
-        index.value += 1
+    with each_page(fn, sorter.rows.first) as page:
+        poll(fn, task)
+        with each_row_of(fn, page, row_size) as row:
+            entries[index.value].prefix = row.load()
+            entries[index.value].row = row
+            index.value += 1
     _sort_runs(fn, task, sorter, compare)
 
     spare = fn.variable(allocate_or_return(fn, task, count * SortEntry.SIZE))

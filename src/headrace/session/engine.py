@@ -59,6 +59,7 @@ class Engine:
         folder: Path | None = None,
         code_options: CodeOptions = CodeOptions(),  # noqa: B008 (it is frozen)
         seed: int | None = None,
+        always_spills: bool = False,
     ) -> None:
         self.schedulers = _scheduler_count(schedulers)
         self.max_memory = _memory_bytes(max_memory)
@@ -80,7 +81,9 @@ class Engine:
         self.store = (
             DurableStore(folder, self.pool, self.configuration) if folder else Store(self.pool)
         )
-        self.runtime = Runtime(self.schedulers, self.max_memory - pool_bytes, seed=seed)
+        self.runtime = Runtime(
+            self.schedulers, self.max_memory - pool_bytes, seed=seed, always_spills=always_spills
+        )
         self.reconfigure()
         weakref.finalize(self, _close, self.runtime, self.store)
 

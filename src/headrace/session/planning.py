@@ -35,9 +35,12 @@ _ONLY_MAXDOP_LENGTH = 64  # How far from a statement's end to look for that.
 Bound: TypeAlias = Query | BoundChange | Expr | Calculation
 
 
-@dataclass(frozen=True)
+@dataclass
 class CompiledQuery:
-    """`planning_seconds` is what binding and optimizing took."""
+    """`planning_seconds` is what binding and optimizing took.
+
+    `program` is replaced if it turns out to need more memory than it expected.
+    """
 
     plan: Plan
     program: Program
@@ -173,7 +176,9 @@ class Planner:
             bound = bound.query
         plan = optimize(bound, catalog.tables.__getitem__, settings)
         planning_seconds = time.perf_counter() - start
-        program = compile_plan(plan, catalog.tables, self._engine.code_options)
+        program = compile_plan(
+            plan, catalog.tables, self._engine.code_options, self._engine.runtime.trusted_bytes
+        )
         return CompiledQuery(plan, program, bound.target, planning_seconds, layout)
 
 

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Hashable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
+from typing import TYPE_CHECKING
 
 from headrace import binder
 from headrace.binder import FullName, TableDefinition
-from headrace.runtime import Execution
+from headrace.codegen import compile_plan
+from headrace.errors import OperationalError
+from headrace.runtime import Execution, Order
+from headrace.runtime.execution import OUT_OF_MEMORY
 from headrace.session.calculation import Calculation
 from headrace.session.cancellation import Cancellation
 from headrace.session.catalog import RecordingCatalog
@@ -24,6 +28,9 @@ from headrace.storage import Keeper, Partitions, StoredTable
 from headrace.syntax import tree
 from headrace.syntax.statements import Statement
 from headrace.types.sqltype import SqlType, Value
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
 class Runner:
@@ -44,6 +51,7 @@ class Runner:
         self.command = ""
         self.figures: QueryFigures | None = None
         self.preparing = (0.0, 0.0)
+        self._execution: Execution | None = None  # The last that ran to its end.
         # What a loop evaluates over and over, without even a look at the plan cache.
         self._calculations: dict[tree.Node, Calculation] = {}
 
@@ -97,9 +105,8 @@ class Runner:
         if isinstance(work, Calculation):
             yield Chunk.of_rows(work.fields, work.rows(self.variables.values))
             return
-        with self._running(work, runnable) as execution:
-            for arrays in execution.batches():
-                self.cancellation.check()
+        with closing(self._batches(work, runnable)) as batches:
+            for arrays in batches:
                 yield Chunk(work.plan.fields, arrays)
 
     def store(self, job: Job) -> Partitions:
@@ -109,24 +116,59 @@ class Runner:
         """Run a query that has a target."""
         query = runnable.work
         assert isinstance(query, CompiledQuery) and query.target is not None
-        with self._running(query, runnable) as execution:
-            for _ in execution.batches():
-                pass
-            return execution.take_segments(query.target.index.partition_count)
+        for _ in self._batches(query, runnable):
+            pass
+        assert self._execution is not None
+        return self._execution.take_segments(query.target.index.partition_count)
 
-    @contextmanager
-    def _running(self, query: CompiledQuery, runnable: Runnable) -> Iterator[Execution]:
-        engine, tables, values = self.namespace.engine, runnable.tables, self.variables.values
-        session_id = self.namespace.workspace.session_id
-        request = Request(session_id, self.command, runnable.label, query.plan, query.program)
-        keep = self.keeper(query.target.table) if query.target else None
-        with running(engine, request, tables, values, runnable.dop, keep, self.cancellation) as run:
-            yield run
+    def _batches(
+        self, query: CompiledQuery, runnable: Runnable
+    ) -> Generator[list[pa.Array], None, None]:
+        """A query that runs out of memory before its first row gets one more try.
+
+        It then runs alone, in code that can spill even the tables that were expected to be small.
+        """
+        engine, has_rows = self.namespace.engine, False
+        for is_retry in (False, True):
+            try:
+                with self._running(query, runnable, is_retry) as execution:
+                    for arrays in execution.batches():
+                        self.cancellation.check()
+                        has_rows = True
+                        yield arrays
+                break
+            except OperationalError as error:
+                if error.number != OUT_OF_MEMORY or has_rows or is_retry:
+                    raise
+            if query.program.expected_bytes:
+                with deep_recursion:
+                    query.program = compile_plan(
+                        query.plan, runnable.tables, engine.code_options, 0
+                    )
         # The figures keep the execution for its counters, which must not keep any rows alive.
-        tables.clear()
+        runnable.tables.clear()
+        self._execution = execution
         # They are those of the statement's own query, not of one that then maintains an index.
-        self.figures = self.figures or QueryFigures(query, run, runnable.cache_hit)
+        self.figures = self.figures or QueryFigures(query, execution, runnable.cache_hit)
         self.state.last_query = self.figures
+
+    def _running(
+        self, query: CompiledQuery, runnable: Runnable, is_sole: bool
+    ) -> AbstractContextManager[Execution]:
+        engine, session_id = self.namespace.engine, self.namespace.workspace.session_id
+        program = query.program
+        order = Order(
+            program,
+            runnable.tables,
+            self.variables.values,
+            runnable.dop,
+            self.cancellation.check,
+            keep=self.keeper(query.target.table) if query.target else None,
+            spill_folder=engine.store.scratch.folder,
+            is_sole=is_sole,
+        )
+        request = Request(session_id, self.command, runnable.label, query.plan, program)
+        return running(engine, request, order, self.cancellation)
 
     def value(
         self, statement: Statement, node: tree.Expression, type: SqlType, part: Hashable = 0

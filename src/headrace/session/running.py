@@ -6,19 +6,16 @@ thread, and in no order with respect to the rest of that cycle.
 
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from headrace.errors import OperationalError
 from headrace.plan.physical import Plan
-from headrace.runtime import Execution, Program
+from headrace.runtime import Execution, Order, Program
 from headrace.session.cancellation import Cancellation
-from headrace.session.catalog import Tables
 from headrace.session.engine import Engine
-from headrace.storage import Keeper
-from headrace.types.sqltype import Value
 
 _WORKER_NAME = "headrace-worker"
 
@@ -41,16 +38,10 @@ class Request:
 
 @contextmanager
 def running(
-    engine: Engine,
-    request: Request,
-    tables: Tables,
-    values: Mapping[str, Value],
-    dop: int,
-    keep: Keeper | None,
-    cancellation: Cancellation,
+    engine: Engine, request: Request, order: Order, cancellation: Cancellation
 ) -> Iterator[Execution]:
     cancellation.check()
-    execution = engine.runtime.execute(request.program, tables, values, dop, keep)
+    execution = engine.runtime.execute(order)
     try:
         _open_queries[execution] = engine
         engine.requests[execution] = request

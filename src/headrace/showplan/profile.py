@@ -79,6 +79,7 @@ def _operator_row(node: Node, profile: Profile) -> dict[str, Value]:
         "AvgRowSize": node.row_size,
         "TotalSubtreeCost": round(operator.cost, 6),
         "OutputList": node.outputs or None,
+        "Warnings": f"SpillToTempDb: {spill}" if (spill := profile.spills.get(node.id)) else None,
         "Type": "PLAN_ROW",
         "Parallel": int(node.is_parallel),
         "EstimateExecutions": round(float(node.executions), 1),

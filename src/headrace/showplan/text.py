@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from headrace.plan.physical import Bitmap, Exchange, Plan, Scan
-from headrace.plan.profile import Profile, ThreadCounters
+from headrace.plan.profile import Profile, Spill, ThreadCounters
 from headrace.showplan.descriptions import spelled_runs
 from headrace.showplan.nodes import Node, nodes_of, partitions_read
 
@@ -33,7 +33,7 @@ def actual_plan_lines(plan: Plan, profile: Profile) -> list[str]:
         by_thread = " ".join(f"{counter.rows:,}" for counter in counters)
         table.append(
             (
-                _short_line(node, counters),
+                _short_line(node, counters, profile.spills.get(node.id)),
                 f"{node.total_rows:,.0f}",
                 f"{sum(counter.rows for counter in counters):,}",
                 by_thread if len(counters) > 1 else "",
@@ -46,7 +46,7 @@ def actual_plan_lines(plan: Plan, profile: Profile) -> list[str]:
     ]
 
 
-def _short_line(node: Node, counters: Sequence[ThreadCounters]) -> str:
+def _short_line(node: Node, counters: Sequence[ThreadCounters], spill: Spill | None) -> str:
     operator, description = node.operator, node.description
     details = [description.logical] if description.physical in _SHOW_THEIR_USE else []
     if isinstance(operator, Scan):
@@ -59,5 +59,7 @@ def _short_line(node: Node, counters: Sequence[ThreadCounters]) -> str:
         details.append(operator.name)
     if isinstance(operator, Exchange) and operator.order:
         details.append("ordered")
+    if spill:
+        details.append(str(spill))
     indent = node.indent[2:].replace("|    ", "| ").replace("     ", "  ")
     return indent + description.physical + (f" ({', '.join(details)})" if details else "")

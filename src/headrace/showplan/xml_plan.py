@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, tostring
 
 from headrace.plan.physical import Plan, Scan
-from headrace.plan.profile import Profile, ThreadCounters
+from headrace.plan.profile import Profile, Spill, ThreadCounters
 from headrace.showplan.descriptions import runs
 from headrace.showplan.nodes import Node, PlannedStatement, nodes_of, partitions_read, writer_for
 from headrace.showplan.xml_operators import Operators
@@ -49,7 +49,8 @@ def _query_plan(plan: Plan, profile: Profile | None) -> Element:
     inputs: dict[int | None, list[Element]] = {}
     for node in reversed(nodes_of(plan, operators.writer)):
         threads = None if profile is None else profile.operators[node.id]
-        made = _operator(node, operators, inputs.pop(node.id, []), threads)
+        spill = None if profile is None else profile.spills.get(node.id)
+        made = _operator(node, operators, inputs.pop(node.id, []), threads, spill)
         inputs.setdefault(node.parent, []).insert(0, made)
     return element(
         "QueryPlan",
@@ -98,6 +99,7 @@ def _operator(
     operators: Operators,
     inputs: Sequence[Element],
     threads: Sequence[ThreadCounters] | None,
+    spill: Spill | None,
 ) -> Element:
     operator = node.operator
     scan = operator if isinstance(operator, Scan) else None
@@ -105,6 +107,7 @@ def _operator(
     return element(
         "RelOp",
         element("OutputList", *map(operators.reference, operator.columns)),
+        _spill_warning(node, spill) if spill else None,
         element("RunTimeInformation", *map(_thread, threads)) if threads else None,
         _partitions(threads) if threads and is_partitioned else None,
         operators.details(operator, inputs),
@@ -123,6 +126,20 @@ def _operator(
         EstimateRewinds=0,
         EstimatedExecutionMode="Row",
     )
+
+
+def _spill_warning(node: Node, spill: Spill) -> Element:
+    """SQL Server counts in pages of 8 KB."""
+    written, read = (-(-size // 8192) for size in (spill.written, spill.read))
+    details = None
+    match node.description.physical:
+        case "Parallelism":
+            details = element("ExchangeSpillDetails", WritesToTempDb=written)
+        case "Sort":
+            details = element("SortSpillDetails", WritesToTempDb=written, ReadsFromTempDb=read)
+        case "Hash Match":
+            details = element("HashSpillDetails", WritesToTempDb=written, ReadsFromTempDb=read)
+    return element("Warnings", element("SpillToTempDb", SpilledThreadCount=spill.threads), details)
 
 
 def _thread(thread: ThreadCounters) -> Element:

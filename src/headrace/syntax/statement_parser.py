@@ -145,8 +145,11 @@ class _StatementParser(ProceduralParser):
     def _check_database(self, is_of_table: bool) -> Statement:
         name = None
         if self.accept("("):
-            given = self.expect(lexer.STRING, lexer.UNICODE, lexer.NAME, lexer.NUMBER)
-            name = None if given.text == "0" else given.text
+            if self.token.kind == lexer.NUMBER:
+                if self.integer():
+                    raise not_supported("DBCC of an object by its number", self.token.line)
+            else:
+                name = self.name() if self.token.kind == lexer.NAME else self.string()
             self.refuse("A repair or NOINDEX in DBCC CHECKDB", ",")
             self.expect(")")
         elif is_of_table:

@@ -15,17 +15,24 @@ from headrace.codegen.builder import BranchBuilder, Memory, TaskFunction
 from headrace.codegen.operators.base import Consumer, Translation, Translator, count, translates
 from headrace.codegen.operators.exchange import Outlet, await_producers
 from headrace.codegen.rows import Layout, Row
+from headrace.codegen.storing import renewed
 from headrace.codegen.values import comparing
 from headrace.codegen.values.value import SqlValue
 from headrace.jit import Array, Int, Ptr
 from headrace.plan import physical
 from headrace.plan.physical import Phase
-from headrace.runtime import group_table, memory, pages
+from headrace.runtime import group_table, memory, pages, spill
 from headrace.runtime.exchange import Receiver, receive
-from headrace.runtime.group_table import CACHED_SLOT_BITS, GroupTable, home_slot
+from headrace.runtime.group_table import (
+    CACHED_SLOT_BITS,
+    GroupReader,
+    GroupTable,
+    home_slot,
+    next_groups,
+)
 from headrace.runtime.memory import Buffer
-from headrace.runtime.pages import PARTITIONS, Partitions, each_row, each_row_of, partition_of
-from headrace.runtime.records import MORE
+from headrace.runtime.pages import Partitions, each_row, each_row_of, partition_of
+from headrace.runtime.records import MORE, Arena
 from headrace.runtime.scheduler import start_branch
 
 _MOST_EXPECTED_SLOT_BITS = 19
@@ -61,7 +68,7 @@ class _Aggregate(Translator[physical.Aggregate]):
         self._states = Accumulators(
             node.aggregations, source.shapes, source.max_rows, not node.keys
         )
-        self._key_shapes = [shape.lasting() for shape in source.shapes_of(node.keys)]
+        self._key_shapes = source.shapes_of(node.keys)
         shapes = dict(zip(node.keys, self._key_shapes, strict=True)) | self._states.result_shapes
         self._describe(shapes, source.max_rows if node.keys else 1)
 
@@ -91,7 +98,7 @@ class ScalarAggregate(_Aggregate):
 
     def _gather(self, layout: Layout, partial_totals: Memory) -> Memory:
         producer = self._source.branch
-        outlet = Outlet(producer, self.branch, layout.shapes)
+        outlet = Outlet(producer, self.branch, self._storage(layout.shapes))
         outlet.open()
         with producer.pipeline() as fn:
             outlet.send(fn, layout.load_all(partial_totals.at(fn)))
@@ -124,6 +131,7 @@ class SortedAggregate(_Aggregate):
     def _produce(self, emit: Consumer) -> None:
         keys, layout = self.node.keys, Layout([*self._key_shapes, *self._states.shapes])
         group, is_open = self.branch.memory(layout.size), self.branch.memory()
+        strings = self.branch.state(Arena)
 
         def emit_group(fn: TaskFunction) -> None:
             with fn.when(fn.cached(is_open).value != 0):
@@ -141,7 +149,9 @@ class SortedAggregate(_Aggregate):
                     self._states.combine(fn, layout, group.at(fn), new)
                     done.leave()
                 emit_group(fn)
-                layout.store_all(fn, group.at(fn), [*values, *new], fn.task.strings)
+                layout.store_all(
+                    fn, group.at(fn), [*values, *new], renewed(fn, strings, layout.shapes)
+                )
                 fn.cached(is_open).value = 1
 
         self._source.produce(accumulate)
@@ -154,7 +164,8 @@ class HashAggregate(_Aggregate):
     """See `runtime.group_table`. In parallel, partition `p` goes to consumer `p` modulo the DOP."""
 
     def _produce(self, emit: Consumer) -> None:
-        self._layout = Layout([*self._key_shapes, *self._states.shapes], header=8)
+        self._groups = self._storage([*self._key_shapes, *self._states.shapes], header=8)
+        self._layout = self._groups.layout
         producer = self._source.branch
         self._table = producer.state(GroupTable)
         self._pages = (self.program if self._is_split else self.branch).state(Partitions)
@@ -169,8 +180,8 @@ class HashAggregate(_Aggregate):
         with producer.chore() as fn:
             table = self._table.at(fn)
             memory.release(fn, fn.query, table.directory_array)
-            groups = pages.hand_over(
-                fn, fn.task, table.groups, self._pages.at(fn), self._layout.size
+            groups = spill.hand_over_or_spill(
+                fn, fn.task, table.groups, self._pages.at(fn), self._groups.format(fn), 0
             )
             if self._is_split:
                 count(fn, self._partial_rows, groups)
@@ -213,13 +224,19 @@ class HashAggregate(_Aggregate):
         digest = comparing.hash_values(keys) | 1  # A hash of zero marks a merged group.
 
         def update(group: Ptr) -> None:
-            self._states.combine(fn, layout, group, new)
+            self._states.combine(fn, layout, group, new, lambda: partition().last.strings)
+
+        def partition() -> pages.Rows:
+            return table.groups.partitions[partition_of(digest)]
+
+        def make_room() -> Int:
+            return group_table.add_group_page(fn, fn.task, table, rows, self._groups.format(fn))
 
         with self._find_group(fn, table.directory, table.slot_bits, digest, keys, update) as slot:
-            group = table.groups.partitions[partition_of(digest)].add(fn, fn.task, layout.size)
+            rows = partition()
+            group = self._groups.append(fn, rows, [*keys, *new], make_room)
             slot.store(group)
             group.store(digest)
-            layout.store_all(fn, group, [*keys, *new], fn.task.strings)
             table.room -= 1
             with fn.when(table.room == 0, unlikely=True):
                 fn.ret_if(group_table.make_room(fn, fn.task, table, layout.size) == 0)
@@ -238,7 +255,9 @@ class HashAggregate(_Aggregate):
             values = layout.load_all(group)
 
             def fold(first: Ptr) -> None:
-                self._states.combine(fn, layout, first, values[key_count:])
+                self._states.combine(
+                    fn, layout, first, values[key_count:], lambda: partition.first.strings
+                )
                 group.store(fn.int(0))
 
             keys = values[:key_count]
@@ -247,15 +266,12 @@ class HashAggregate(_Aggregate):
 
     def _finish_partitions(self, emit: Consumer) -> None:
         layout = self._layout
-        finished = self.branch.memory()
+        reader = self.branch.state(GroupReader)
         with self.branch.pipeline() as fn:
-            number = fn.cached(finished).value
-            if self._is_split:
-                number = number * fn.task.branch.task_count + fn.task.index
-            fn.ret_if(number >= PARTITIONS)
-            count(fn, finished)
-            partition = self._pages.at(fn).partitions[number]
-            fn.ret_if(partition.row_count == 0, MORE)
+            source, format = self._pages.at(fn), self._groups.format(fn)
+            has_more = next_groups(fn, fn.task, reader.at(fn), source, format, self._is_split)
+            fn.ret_if(has_more == 0)
+            partition = reader.at(fn).groups
             if self._is_split:
                 count(fn, self._exchange_rows, partition.row_count)
             with fn.when(
@@ -265,7 +281,6 @@ class HashAggregate(_Aggregate):
             with each_row(fn, partition.first, layout.size) as group, fn.when(group.load() != 0):
                 fn.poll()
                 emit(fn, self._results(fn, layout.load_all(group)))
-            pages.release_pages(fn, fn.query, partition.first)
             fn.ret(MORE)
         if not self._is_split:
-            self.branch.forget(finished, self._table.memory, self._pages.memory)
+            self.branch.forget(reader.memory, self._table.memory, self._pages.memory)

@@ -17,14 +17,16 @@ from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from headrace.codegen.builder import BranchBuilder, Memory, ProgramBuilder, State, TaskFunction
 from headrace.codegen.rows import Layout, Row, Shapes
-from headrace.codegen.values.value import Shape, SqlValue
+from headrace.codegen.storing import Storage
+from headrace.codegen.values.value import Shape
 from headrace.jit import Int, Label, Ptr
 from headrace.plan.common import TableRef
 from headrace.plan.expressions import Column
 from headrace.plan.physical import Exchange, Operator, Streams
 from headrace.runtime.bitmap import Bitmap
-from headrace.runtime.pages import Reader, Rows, close_page, read_row, release_pages
+from headrace.runtime.pages import Rows, close_page, release_pages
 from headrace.runtime.program import Assumption, OperatorCounters
+from headrace.runtime.spill import Reader, SpillCount, read_row
 from headrace.storage.table import Table
 
 Consumer: TypeAlias = Callable[[TaskFunction, Row], None]
@@ -54,9 +56,13 @@ def translates(kind: type[Operator]) -> Callable[[T], T]:
 class Translation:
     """What the translators of one plan share."""
 
-    def __init__(self, program: ProgramBuilder, tables: Mapping[TableRef, Table]) -> None:
+    def __init__(
+        self, program: ProgramBuilder, tables: Mapping[TableRef, Table], trusted_bytes: int
+    ) -> None:
         self.program = program
         self.tables = tables
+        self.trusted_bytes = trusted_bytes  # A join's table of up to this size need not spill.
+        self.expected_bytes = 0  # Of all such tables.
         self.counters: dict[Operator, OperatorCounters] = {}
         self.assumptions: list[Assumption] = []
         self.last_rounds: list[State[Rows]] = []  # Of the recursions being translated.
@@ -85,19 +91,17 @@ class Translation:
         for each, start, made in zip(counters, starts, steps, strict=True):
             each.steps = range(start, len(made))
 
+    def spills(self, node: Operator) -> State[SpillCount]:
+        count = self.program.once((SpillCount, node), lambda: self.program.state(SpillCount))
+        self.counters[node].spills_offset = count.memory.offset
+        return count
+
     def bitmap(self, name: str) -> State[Bitmap]:
         return self.program.once((Bitmap, name), lambda: self.program.state(Bitmap))
 
 
 def count(fn: TaskFunction, counter: Memory, rows: Int | int = 1) -> None:
     fn.cached(counter).value += rows
-
-
-def append(fn: TaskFunction, rows: Rows, layout: Layout, values: Iterable[SqlValue]) -> Ptr:
-    """Add a row, whose strings last as long as its page."""
-    stored = rows.add(fn, fn.task, layout.size)
-    layout.store_all(fn, stored, list(values), rows.last.strings)
-    return stored
 
 
 def pulled(address: Ptr, on_end: Label, layout: Layout, columns: Iterable[Column]) -> Row:
@@ -122,6 +126,9 @@ class Translator(ABC, Generic[N]):
 
     def _input(self, node: Operator) -> Translator[Any]:
         return self.translation.translate(node, self.branch)
+
+    def _storage(self, shapes: Iterable[Shape], header: int = 0) -> Storage:
+        return Storage(Layout(list(shapes), header), self.translation.spills(self.node))
 
     def _describe(self, available: Shapes, max_rows: int) -> None:
         self.shapes = {column: available[column] for column in self.node.columns}
@@ -149,25 +156,31 @@ class Translator(ABC, Generic[N]):
 
     def _open(self) -> Cursor:
         """An operator that cannot be pulled stores all its rows first."""
-        layout = Layout(list(self.shapes.values()))
+        storage = self._storage(self.shapes.values())
         rows, reader = self.branch.state(Rows), self.branch.state(Reader)
 
         def store(fn: TaskFunction, row: Row) -> None:
-            append(fn, rows.at(fn), layout, self._output(row).values())
+            storage.append(fn, rows.at(fn), self._output(row).values())
 
         self._produce(store)
         with self.branch.chore() as fn:
             close_page(fn, rows.at(fn))
             reader.at(fn).start_at(rows.at(fn).first)
 
-        def pull(fn: TaskFunction, on_end: Label) -> Row:
-            return pulled(read_row(fn, reader.at(fn), layout.size), on_end, layout, self.shapes)
-
         def close(fn: TaskFunction) -> None:
             release_pages(fn, fn.query, rows.at(fn).first)
             rows.clear(fn)
 
-        return Cursor(pull, close)
+        return Cursor(self._puller(storage, reader), close)
+
+    def _puller(
+        self, storage: Storage, reader: State[Reader]
+    ) -> Callable[[TaskFunction, Label], Row]:
+        def pull(fn: TaskFunction, on_end: Label) -> Row:
+            address = read_row(fn, fn.task, reader.at(fn), storage.format(fn))
+            return pulled(address, on_end, storage.layout, self.shapes)
+
+        return pull
 
     @abstractmethod
     def _produce(self, emit: Consumer) -> None:

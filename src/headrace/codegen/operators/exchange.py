@@ -12,14 +12,14 @@ from headrace.codegen.operators.base import (
     Cursor,
     Translation,
     Translator,
-    append,
     pulled,
     translates,
 )
 from headrace.codegen.ordering import comparator, rank_among
-from headrace.codegen.rows import Layout, Row
+from headrace.codegen.rows import Row
+from headrace.codegen.storing import Storage
 from headrace.codegen.values.comparing import hash_values
-from headrace.codegen.values.value import Shape, SqlValue
+from headrace.codegen.values.value import SqlValue
 from headrace.jit import Int, Ptr
 from headrace.plan import physical
 from headrace.plan.physical import Routing
@@ -28,18 +28,16 @@ from headrace.runtime.exchange import Lane, Merger, Port, Receiver, Sender
 from headrace.runtime.pages import (
     PartitionedRows,
     Partitions,
-    Reader,
     await_partitions,
     each_row_of,
     hand_over,
-    read_row,
 )
 from headrace.runtime.program import Context
 from headrace.runtime.records import MORE, Condition
 from headrace.runtime.scheduler import start_branch
+from headrace.runtime.spill import Reader
 
-_OUTBOX_BYTES = 512 << 10  # What a producer's packets being filled may take together.
-_SMALLEST_PACKET = 16 << 10
+_OUTBOX_PAGES = 8  # What a producer's packets being filled may take together.
 _TINY_PACKET = 128
 _LANE_CAPACITY = 4
 _MERGED_ROWS_PER_STEP = 4096
@@ -52,10 +50,10 @@ class Outlet:
         self,
         producer: BranchBuilder,
         consumer: BranchBuilder | None,
-        shapes: Sequence[Shape],
+        storage: Storage,
         on_demand: bool = False,
     ) -> None:
-        self.layout = Layout(shapes)
+        self._storage, self.layout = storage, storage.layout
         self.port = port_state = producer.program.state(Port)
         self._branch = producer
         self._sender = producer.state(Sender)
@@ -68,7 +66,9 @@ class Outlet:
             port.consumers = context.task_counts[consumer_number or 0]
             port.producer_branch, port.consumer_branch = producer_number, consumer_number or 0
             port.lane_capacity = _LANE_CAPACITY
-            port.packet_bytes = max(_OUTBOX_BYTES // port.consumers, _SMALLEST_PACKET)
+            port.packet_bytes = (
+                context.page_bytes * max(4 * _OUTBOX_PAGES // port.consumers, 1) // 4
+            )
             if context.has_tiny_queues and not port.to_caller:
                 port.lane_capacity, port.packet_bytes = 1, _TINY_PACKET
             if on_demand:
@@ -83,7 +83,8 @@ class Outlet:
 
     def open(self) -> None:
         with self._branch.chore() as fn:
-            exchange.open_sender(fn, fn.task, self.port.at(fn), self._sender.at(fn))
+            format = self._storage.format(fn)
+            exchange.open_sender(fn, fn.task, self.port.at(fn), self._sender.at(fn), format)
 
     def consumer_count(self, fn: TaskFunction) -> Int:
         return fn.once((self, "consumers"), lambda: self.port.at(fn).consumers)
@@ -97,10 +98,12 @@ class Outlet:
     def send(self, fn: TaskFunction, values: Sequence[SqlValue], consumer: Int | int = 0) -> None:
         port, size = self.port.at(fn), self.layout.size
         outbox = fn.once(self, lambda: self._sender.at(fn).outboxes(port))[consumer]
-        row = outbox.append(
-            fn, size, lambda: exchange.send(fn, fn.task, port, self._sender.at(fn), consumer, size)
+        self._storage.append(
+            fn,
+            outbox,
+            values,
+            lambda: exchange.send(fn, fn.task, port, self._sender.at(fn), consumer, size),
         )
-        self.layout.store_all(fn, row, values, outbox.last.strings)
 
     def close(self) -> None:
         with self._branch.chore() as fn:
@@ -122,8 +125,8 @@ class Exchange(Translator[physical.Exchange]):
         super().__init__(node, branch, translation)
         self._source = source = translation.translate_producer(node, branch)
         self._sent = list(dict.fromkeys([*node.columns, *(key.column for key in node.order)]))
-        shapes = source.shapes_of(self._sent)
-        self._outlet = Outlet(source.branch, branch, shapes, node.routing is Routing.DEMAND)
+        storage = self._storage(source.shapes_of(self._sent))
+        self._outlet = Outlet(source.branch, branch, storage, node.routing is Routing.DEMAND)
         # The packets of a lone producer are in order as they come.
         self._merges = bool(node.order) and source.branch.is_parallel
         self._describe(source.shapes, source.max_rows)
@@ -210,24 +213,20 @@ class SortedBroadcast(Translator[physical.Exchange]):
         self._describe(source.shapes, source.max_rows)
 
     def _open(self) -> Cursor:
-        layout, producer = Layout(list(self.shapes.values())), self._source.branch
+        storage, producer = self._storage(self.shapes.values()), self._source.branch
         own, shared = producer.state(PartitionedRows), self.program.state(Partitions)
         reader = self.branch.state(Reader)
 
         def store(fn: TaskFunction, row: Row) -> None:
-            append(fn, own.at(fn).partitions[0], layout, self._output(row).values())
+            storage.append(fn, own.at(fn).partitions[0], self._output(row).values())
 
         self._source.produce(store)
         with producer.chore() as fn:
-            hand_over(fn, fn.task, own.at(fn), shared.at(fn), layout.size)
+            hand_over(fn, fn.task, own.at(fn), shared.at(fn), storage.size)
         with self.branch.chore() as fn:
             await_producers(fn, shared.at(fn), producer)
             reader.at(fn).start_at(shared.at(fn).partitions[0].first)
-        return Cursor(
-            lambda fn, on_end: pulled(
-                read_row(fn, reader.at(fn), layout.size), on_end, layout, self.shapes
-            )
-        )
+        return Cursor(self._puller(storage, reader))
 
     def _produce(self, emit: Consumer) -> None:
         raise AssertionError("only a join's build input is broadcast")

@@ -7,7 +7,9 @@ pages, and those pages are the exchange's packets.
 from __future__ import annotations
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from headrace.codegen.builder import BranchBuilder, State, TaskFunction
@@ -15,33 +17,39 @@ from headrace.codegen.operators.base import (
     Consumer,
     Translation,
     Translator,
-    append,
     count,
     translates,
 )
 from headrace.codegen.operators.exchange import await_producers
-from headrace.codegen.operators.join import StoringJoin
-from headrace.codegen.rows import Layout, Row
+from headrace.codegen.operators.join import Block, StoringJoin
+from headrace.codegen.rows import Row
+from headrace.codegen.storing import Storage
 from headrace.codegen.values import comparing
 from headrace.codegen.values.exact import Exact
 from headrace.codegen.values.value import SqlValue
-from headrace.jit import Int, Label, Ptr
+from headrace.jit import Bool, Int, Label, Ptr
 from headrace.plan import physical
 from headrace.plan.expressions import Comparison
 from headrace.plan.physical import Exchange, JoinKey, Routing
 from headrace.runtime import join_table
+from headrace.runtime.join_shares import ShareReader, Sharing, next_block, rehashed
 from headrace.runtime.join_table import TAG_BITS, JoinTable, share_of, tag_of
 from headrace.runtime.pages import (
     PARTITIONS,
-    Page,
     PartitionedRows,
     Partitions,
+    add_page,
+    await_partitions,
     each_row_of,
     hand_over,
     partition_of,
-    release_pages,
 )
 from headrace.runtime.records import MORE
+from headrace.runtime.spill import hand_over_or_spill, read_page
+
+_TABLE_COPIES = 2  # Beside its pages, a table needs a copy of their rows, and a directory.
+_USUAL_STRING_BYTES = 64
+_ESTIMATE_MARGIN = 16
 
 
 def _at_common_scale(value: SqlValue, key: JoinKey) -> SqlValue:
@@ -55,14 +63,13 @@ def _at_common_scale(value: SqlValue, key: JoinKey) -> SqlValue:
 
 @translates(physical.Join)
 def _join(node: physical.Join, branch: BranchBuilder, translation: Translation) -> Translator[Any]:
-    if node.in_shares:
-        return PartitionedJoin(node, branch, translation)
-    is_broadcast = isinstance(node.build, Exchange) and node.build.routing is Routing.BROADCAST
-    return (BroadcastJoin if is_broadcast else LocalJoin)(node, branch, translation)
+    return (PartitionedJoin if node.in_shares else WholeJoin)(node, branch, translation)
 
 
 class _HashJoin(StoringJoin[physical.Join]):
-    _table: State[JoinTable]
+    _table: Callable[[TaskFunction], JoinTable]
+    _place_of: Callable[[Int], Int]  # From a hash to the partition of its row.
+    _is_rehashed = False
 
     def _hash(self, fn: TaskFunction, values: list[SqlValue], on_null: Label | None) -> Int:
         """Leaves by `on_null` if a key is a NULL that can match nothing."""
@@ -74,15 +81,21 @@ class _HashJoin(StoringJoin[physical.Join]):
             comparing.hash_values(list(map(_at_common_scale, values, keys))) if keys else fn.int(0)
         )
 
+    def _lay_out(self, build: Translator[Any], probe: Translator[Any]) -> None:
+        super()._lay_out(build, probe)
+        self._build_rows = Storage(self._layout, self.translation.spills(self.node), lead=8)
+        self._probe_rows = self._storage(probe.shapes.values())
+
     def _rows_of(self, fn: TaskFunction) -> Ptr:
-        return fn.once((self, "rows"), lambda: self._table.at(fn).rows)
+        return fn.once((self, "rows"), lambda: self._table(fn).rows)
 
     def _bucket(self, fn: TaskFunction, row: Row, on_none: Label) -> tuple[Int, Int]:
-        table = self._table.at(fn)
+        table = fn.once((self, "table"), lambda: self._table(fn))
         if not self.node.keys:
             return fn.int(0), fn.once((self, "end"), lambda: table.row_bytes)
         directory, shift = fn.once((self, "directory"), lambda: (table.directory, table.shift))
         digest = self._hash(fn, [row[key.probe] for key in self.node.keys], on_none)
+        digest = rehashed(digest) if self._is_rehashed else digest
         bucket, tag = directory.address(digest >> shift), tag_of(digest)
         word = (bucket + 8).load()
         on_none.leave_if((word & tag) != tag)
@@ -94,76 +107,172 @@ class _HashJoin(StoringJoin[physical.Join]):
             on_mismatch.leave_if(~comparing.compare(op, row[key.probe], row[key.build]).is_true())
 
     def _collect_build_rows(
-        self, target: Callable[[TaskFunction], Partitions], place_of: Callable[[Int], Int]
+        self, target: Callable[[TaskFunction], Partitions], copies: int | None
     ) -> None:
-        """Each is stored after its hash, in the partition that `place_of` gives for that."""
-        node, size, producer = self.node, 8 + self._layout.size, self._build.branch
+        """Each is stored after its hash. Room is left for `copies` of them; None never spills."""
+        node, storage, producer = self.node, self._build_rows, self._build.branch
         own_rows = producer.state(PartitionedRows)
 
         def store(fn: TaskFunction, row: Row) -> None:
             with fn.block() as block:
                 on_null = None if node.build_output.keeps_unmatched else block
                 digest = self._hash(fn, [row[key.build] for key in node.keys], on_null)
-                stored = own_rows.at(fn).partitions[place_of(digest)].add(fn, fn.task, size)
+                number, values = self._place_of(digest), [row[column] for column in self._stored]
+                if copies is None:
+                    rows = own_rows.at(fn).partitions[number]
+                    make_room = partial(add_page, fn, fn.task, rows, storage.size)
+                    stored = storage.append(fn, rows, values, make_room)
+                else:
+                    stored = storage.append_to(fn, own_rows.at(fn), number, values)
                 stored.store(digest)
-                self._store(fn, stored + 8, row, fn.task.strings)
+                if self._marks_rows:
+                    (stored + 8).store(fn.int(0))
 
         self._build.produce(store)
         with producer.chore() as fn:
-            hand_over(fn, fn.task, own_rows.at(fn), target(fn), size)
+            if copies is None:
+                hand_over(fn, fn.task, own_rows.at(fn), target(fn), storage.size)
+            else:
+                format = storage.format(fn)
+                hand_over_or_spill(fn, fn.task, own_rows.at(fn), target(fn), format, copies)
+
+    def _store_probe_row(self, fn: TaskFunction, own_rows: PartitionedRows, row: Row) -> None:
+        with fn.block() as block:
+            on_null = None if self.node.probe_output.keeps_unmatched else block
+            digest = self._hash(fn, [row[key.probe] for key in self.node.keys], on_null)
+            self._probe_rows.append_to(fn, own_rows, self._place_of(digest), row.values())
 
     def _finish(self, emit: Consumer, sharers: Callable[[TaskFunction], Int | int]) -> None:
         if self._marks_rows:
             with self.branch.chore() as fn:
-                join_table.finish_probing(fn, fn.task, self._table.at(fn), sharers(fn))
+                join_table.finish_probing(fn, fn.task, self._table(fn), sharers(fn))
             with self.branch.pipeline() as fn:
-                table = self._table.at(fn)
+                table = self._table(fn)
                 self._emit_build_rows(fn, table.address_of("next_leftover"), table.row_bytes, emit)
         with self.branch.chore() as fn:
-            join_table.release_table(fn, fn.task, self._table.at(fn), sharers(fn))
+            join_table.release_table(fn, fn.task, self._table(fn), sharers(fn))
+
+    def _join_shares(
+        self,
+        emit: Consumer,
+        builds: Callable[[TaskFunction], Partitions],
+        probes: State[Partitions],
+        sharing: Sharing,
+    ) -> None:
+        """See `runtime.join_shares`."""
+        branch, storage, state = self.branch, self._probe_rows, self.branch.state(ShareReader)
+        share = copy(self)  # The same join, over the task's own table.
+        share._table = lambda fn: state.at(fn).table
+        share._is_rehashed = Sharing.REHASHED in sharing
+        with branch.loop() as done:
+            with branch.pipeline() as fn:
+                sources = builds(fn), probes.at(fn), self._build_rows.format(fn)
+                fn.ret_if(next_block(fn, fn.task, state.at(fn), *sources, sharing) == 0, done)
+            with branch.pipeline() as fn:
+                reader = state.at(fn)
+                page = read_page(fn, fn.task, reader.probe_pages, storage.format(fn))
+                fn.ret_if(page.is_null())
+                with each_row_of(fn, page, storage.size) as row:
+                    block = _block(fn, reader) if self.node.probe_output.is_independent else None
+                    share._try(fn, storage.layout.load_row(row, self._probe.shapes), emit, block)
+                fn.ret(MORE)
+            share._finish(emit, lambda fn: 1)
+        branch.forget(state.memory)
 
 
-class LocalJoin(_HashJoin):
-    """Both inputs run in the join's own task."""
+def _block(fn: TaskFunction, reader: ShareReader) -> Block:
+    """For the next probe row."""
+    number, has_blocks = reader.probe_row, ~reader.match_array.is_null()
+    reader.probe_row = number + 1
+    had_match = fn.variable(fn.bool(False))
+    with fn.when(has_blocks, unlikely=True):
+        had_match.value = ((reader.matches[number >> 6] >> (number & 63)) & 1) != 0
+
+    def note_match() -> None:
+        with fn.when(has_blocks, unlikely=True):
+            reader.matches[number >> 6] |= 1 << (number & 63)
+
+    return Block(reader.is_last_block != 0, had_match.value, note_match)
+
+
+class WholeJoin(_HashJoin):
+    """One table, which probe rows stream past. Under a broadcast, all tasks build and share it.
+
+    If the build rows are spilled, the probe rows are stored too, and joined a share at a time.
+    """
+
+    _place_of = staticmethod(partition_of)
 
     def __init__(
         self, node: physical.Join, branch: BranchBuilder, translation: Translation
     ) -> None:
         super().__init__(node, branch, translation)
-        self._table = branch.state(JoinTable)
-        self._lay_out(self._input(node.build), self._input(node.probe), owns_strings=True)
+        self._broadcast_rows = None
+        if isinstance(node.build, Exchange) and node.build.routing is Routing.BROADCAST:
+            self._absorbed = (node.build,)
+            self._broadcast_rows = translation.counter(node.build, branch)
+            build = translation.translate_producer(node.build, branch)
+        else:
+            build = self._input(node.build)
+        self._table = (self.program if self._absorbed else branch).state(JoinTable).at
+        self._lay_out(build, self._input(node.probe))
+
+    def _is_trusted(self) -> bool:
+        """Whether the table is small for certain, or even if its estimate is far too low."""
+        strings = sum(shape.transient for shape in self._layout.shapes)
+        row_bytes = _TABLE_COPIES * self._build_rows.size + strings * _USUAL_STRING_BYTES
+        expected, certain = self.node.build.rows * row_bytes, self._build.max_rows * row_bytes
+        if min(expected * _ESTIMATE_MARGIN, certain) >= self.translation.trusted_bytes:
+            return False
+        self.translation.expected_bytes += int(min(expected, certain))
+        return True
 
     def _produce(self, emit: Consumer) -> None:
-        self._collect_build_rows(lambda fn: self._table.at(fn).pages, partition_of)
+        is_trusted = self._is_trusted()
+        copies = None if is_trusted else _TABLE_COPIES
+        self._collect_build_rows(lambda fn: self._table(fn).pages, copies)
         with self.branch.chore() as fn:
-            join_table.build_table(fn, fn.task, self._table.at(fn), self._layout.size)
-        self._probe.produce(lambda fn, row: self._try(fn, row, emit))
-        self._finish(emit, lambda fn: 1)
-
-
-class BroadcastJoin(_HashJoin):
-    """All tasks build one table together, and each probes it with its own rows."""
-
-    def __init__(
-        self, node: physical.Join, branch: BranchBuilder, translation: Translation
-    ) -> None:
-        super().__init__(node, branch, translation)
-        assert isinstance(node.build, Exchange)
-        self._absorbed = (node.build,)
-        self._broadcast_rows = translation.counter(node.build, branch)
-        self._table = self.program.state(JoinTable)
-        build = translation.translate_producer(node.build, branch)
-        self._lay_out(build, self._input(node.probe), owns_strings=True)
-
-    def _produce(self, emit: Consumer) -> None:
-        self._collect_build_rows(lambda fn: self._table.at(fn).pages, partition_of)
-        with self.branch.chore() as fn:
-            table = self._table.at(fn)
-            await_producers(fn, table.pages, self._build.branch)
-            count(fn, self._broadcast_rows, table.pages.row_count)
+            table = self._table(fn)
+            if self._broadcast_rows:
+                await_producers(fn, table.pages, self._build.branch)
+                count(fn, self._broadcast_rows, table.pages.row_count)
             join_table.build_table(fn, fn.task, table, self._layout.size)
-        self._probe.produce(lambda fn, row: self._try(fn, row, emit))
-        self._finish(emit, lambda fn: fn.task.branch.task_count)
+        if is_trusted:
+            self._probe.produce(lambda fn, row: self._try(fn, row, emit))
+        else:
+            self._probe_or_store(emit)
+        self._finish(emit, lambda fn: fn.task.branch.task_count if self._absorbed else 1)
+
+    def _probe_or_store(self, emit: Consumer) -> None:
+        branch, own_rows = self.branch, self.branch.state(PartitionedRows)
+        # A probe row must stay in its task, unless the plan has build rows come from any.
+        is_dealt = bool(self._absorbed) and self._marks_rows
+        probes = (self.program if is_dealt else branch).state(Partitions)
+
+        def has_spilled(fn: TaskFunction) -> Bool:
+            return fn.once((self, "spilled"), lambda: self._table(fn).pages.has_spilled != 0)
+
+        def consume(fn: TaskFunction, row: Row) -> None:
+            with fn.when(has_spilled(fn), unlikely=True):
+                self._store_probe_row(fn, own_rows.at(fn), row)
+            with fn.otherwise():
+                self._try(fn, row, emit)
+
+        self._probe.produce(consume)
+        joined = branch.mark()
+        with branch.pipeline() as fn:
+            fn.ret_if(~has_spilled(fn), joined)
+            format = self._probe_rows.format(fn)
+            hand_over_or_spill(fn, fn.task, own_rows.at(fn), probes.at(fn), format, 0)
+            if is_dealt:
+                await_partitions(fn, fn.task, probes.at(fn), branch.number)
+        sharing = Sharing.REHASHED
+        if self._absorbed:
+            sharing |= Sharing.DEALT if is_dealt else Sharing.BORROWED
+        self._join_shares(emit, lambda fn: self._table(fn).pages, probes, sharing)
+        if not is_dealt:
+            branch.forget(probes.memory)
+        branch.place(joined)
 
 
 class PartitionedJoin(_HashJoin):
@@ -172,11 +281,12 @@ class PartitionedJoin(_HashJoin):
     A task joins one share at a time, so its table fits the cache where a whole one would not.
     """
 
+    _place_of = staticmethod(share_of)
+
     def __init__(
         self, node: physical.Join, branch: BranchBuilder, translation: Translation
     ) -> None:
         super().__init__(node, branch, translation)
-        self._table = branch.state(JoinTable)
         exchanges = [
             s for s in node.inputs if isinstance(s, Exchange) and s.routing is Routing.HASH
         ]
@@ -185,55 +295,22 @@ class PartitionedJoin(_HashJoin):
         self._shares = [(self.program if exchanges else branch).state(Partitions) for _ in range(2)]
         producers = [translation.translate_producer(side, branch) for side in exchanges]
         build, probe = producers or map(self._input, node.inputs)
-        self._lay_out(build, probe, owns_strings=True)
-        self._probe_layout = Layout(list(self._probe.shapes.values()))
-
-    def _collect_probe_rows(self) -> None:
-        node, layout, producer = self.node, self._probe_layout, self._probe.branch
-        own_rows = producer.state(PartitionedRows)
-
-        def store(fn: TaskFunction, row: Row) -> None:
-            with fn.block() as block:
-                on_null = None if node.probe_output.keeps_unmatched else block
-                digest = self._hash(fn, [row[key.probe] for key in node.keys], on_null)
-                append(fn, own_rows.at(fn).partitions[share_of(digest)], layout, row.values())
-
-        self._probe.produce(store)
-        with producer.chore() as fn:
-            hand_over(fn, fn.task, own_rows.at(fn), self._shares[1].at(fn), layout.size)
+        self._lay_out(build, probe)
 
     def _produce(self, emit: Consumer) -> None:
-        branch, layout = self.branch, self._probe_layout
-        self._collect_build_rows(self._shares[0].at, share_of)
-        self._collect_probe_rows()
-        if self._absorbed:
-            with branch.chore() as fn:
-                for shares, source in zip(self._shares, (self._build, self._probe), strict=True):
-                    await_producers(fn, shares.at(fn), source.branch)
-
-        finished, next_page = branch.memory(), branch.memory()
-        with branch.loop() as done:
-            with branch.pipeline() as fn:
-                number = fn.cached(finished).value
-                if self._absorbed:
-                    number = number * fn.task.branch.task_count + fn.task.index
-                fn.ret_if(number >= PARTITIONS, done)
-                count(fn, finished)
-                build, probe = (shares.at(fn).partitions[number] for shares in self._shares)
-                fn.ret_if(build.row_count + probe.row_count == 0, MORE)
-                for counter, share in zip(self._received, (build, probe), strict=False):
-                    count(fn, counter, share.row_count)
-                join_table.build_alone(fn, fn.task, self._table.at(fn), build, self._layout.size)
-                next_page.at(fn).store(probe.first.ptr)
-            with branch.pipeline() as fn:
-                page = Page(next_page.at(fn).load_ptr())
-                fn.ret_if(page.is_null())
-                next_page.at(fn).store(page.next.ptr)
-                page.next = None
-                with each_row_of(fn, page, layout.size) as row:
-                    self._try(fn, layout.load_row(row, self._probe.shapes), emit)
-                release_pages(fn, fn.query, page)
-                fn.ret(MORE)
-            self._finish(emit, lambda fn: 1)
+        (builds, probes), producer = self._shares, self._probe.branch
+        self._collect_build_rows(builds.at, copies=0)
+        own_rows = producer.state(PartitionedRows)
+        self._probe.produce(lambda fn, row: self._store_probe_row(fn, own_rows.at(fn), row))
+        with producer.chore() as fn:
+            format = self._probe_rows.format(fn)
+            hand_over_or_spill(fn, fn.task, own_rows.at(fn), probes.at(fn), format, 0)
+        sources = self._build, self._probe
+        for shares, source, received in zip(self._shares, sources, self._received, strict=False):
+            with self.branch.chore() as fn:
+                await_producers(fn, shares.at(fn), source.branch)
+                with fn.range(fn.task.index, PARTITIONS, fn.task.branch.task_count) as number:
+                    count(fn, received, shares.at(fn).partitions[number].row_count)
+        self._join_shares(emit, builds.at, probes, Sharing.DEALT if self._absorbed else Sharing(0))
         if not self._absorbed:
-            branch.forget(finished, *(shares.memory for shares in self._shares))
+            self.branch.forget(builds.memory, probes.memory)

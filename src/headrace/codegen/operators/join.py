@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any, NamedTuple, TypeVar
 
 from headrace.codegen.builder import TaskFunction
 from headrace.codegen.expressions import where
@@ -16,12 +16,20 @@ from headrace.jit import Bool, Int, Label, Ptr
 from headrace.plan import physical
 from headrace.plan.expressions import TRUE, Column, columns_of
 from headrace.plan.physical import JoinOutput
-from headrace.runtime.records import MORE, Arena
+from headrace.runtime.records import MORE
 from headrace.types.sqltype import BOOLEAN
 
 J = TypeVar("J", bound=physical.Join)
 
 _LEFTOVERS_PER_STEP = 16_384
+
+
+class Block(NamedTuple):
+    """Of a probe row that is tried against one block of the build rows after another."""
+
+    is_last: Bool
+    had_match: Bool
+    note_match: Callable[[], None]
 
 
 def emit_once(
@@ -46,15 +54,10 @@ def mark_shape(mark: Column | None) -> Shapes:
 
 
 class StoringJoin(Translator[J]):
-    def _lay_out(self, build: Translator[Any], probe: Translator[Any], owns_strings: bool) -> None:
-        """If it `owns_strings`, the join keeps those of its build rows until the query ends."""
+    def _lay_out(self, build: Translator[Any], probe: Translator[Any]) -> None:
         node, self._build, self._probe = self.node, build, probe
         wanted = columns_of(node.residual, *node.columns, *(key.build for key in node.keys))
-        stored = {
-            column: shape.lasting() if owns_strings else shape
-            for column, shape in build.shapes.items()
-            if column in wanted
-        }
+        stored = {column: shape for column, shape in build.shapes.items() if column in wanted}
         self._stored = list(stored)
         # Build rows that are emitted on their own account start with a word that marks a match.
         self._marks_rows = node.build_output.is_independent
@@ -84,11 +87,6 @@ class StoringJoin(Translator[J]):
 
     def _load(self, stored: Ptr) -> Row:
         return self._layout.load_row(stored, self._stored)
-
-    def _store(self, fn: TaskFunction, stored: Ptr, row: Row, arena: Arena) -> None:
-        if self._marks_rows:
-            stored.store(fn.int(0))
-        self._layout.store_all(fn, stored, [row[column] for column in self._stored], arena)
 
     @contextmanager
     def _if_matching(self, fn: TaskFunction, row: Row, stored: Ptr) -> Iterator[Row]:
@@ -127,20 +125,27 @@ class StoringJoin(Translator[J]):
                 search.leave_if(stored.peek() != 0)  # Whoever marked it marks its equals too.
             self._mark(fn, stored)
 
-    def _probe_for_any(self, fn: TaskFunction, row: Row, emit: Consumer) -> None:
-        found = fn.variable(fn.bool(False))
+    def _probe_for_any(
+        self, fn: TaskFunction, row: Row, emit: Consumer, block: Block | None
+    ) -> None:
+        found = fn.variable(block.had_match if block else fn.bool(False))
         with self._each_match(fn, row) as (_, _, search):
             found.value = fn.bool(True)
+            if block:
+                block.note_match()
             search.leave()
-        emit_once(fn, row, found.value, self.node.probe_output, self.node.mark, emit)
+        with fn.when(block.is_last) if block else nullcontext():
+            emit_once(fn, row, found.value, self.node.probe_output, self.node.mark, emit)
 
-    def _probe_or_pad(self, fn: TaskFunction, row: Row, emit: Consumer) -> None:
+    def _probe_or_pad(
+        self, fn: TaskFunction, row: Row, emit: Consumer, block: Block | None
+    ) -> None:
         """Matches and the padded row share one copy of the code above, so it cannot multiply."""
         size = self._layout.size
         offset, end = fn.counter(), fn.counter()
         with fn.block() as lookup:
             offset.value, end.value = self._bucket(fn, row, lookup)
-        has_emitted = fn.variable(fn.bool(False))
+        has_emitted = fn.variable(block.had_match | ~block.is_last if block else fn.bool(False))
         with fn.loop() as outputs:
             match = fn.variable(fn.null())
             with fn.loop() as search:
@@ -150,6 +155,8 @@ class StoringJoin(Translator[J]):
                 offset.value += size
                 with self._if_matching(fn, row, stored):
                     self._mark(fn, stored)
+                    if block:
+                        block.note_match()
                     match.value = stored
                     search.leave()
             is_padded = match.value.is_null()
@@ -158,16 +165,16 @@ class StoringJoin(Translator[J]):
             partner = self._load(is_padded.select(fn.data(bytes(size)), match.value).spanning(size))
             emit(fn, row | {column: value.null_if(is_padded) for column, value in partner.items()})
 
-    def _try(self, fn: TaskFunction, row: Row, emit: Consumer) -> None:
+    def _try(self, fn: TaskFunction, row: Row, emit: Consumer, block: Block | None = None) -> None:
         match self.node.probe_output:
             case JoinOutput.NOTHING:
                 self._probe_to_mark(fn, row)
             case JoinOutput.MATCHED:
                 self._probe_for_pairs(fn, row, emit)
             case JoinOutput.OUTER:
-                self._probe_or_pad(fn, row, emit)
+                self._probe_or_pad(fn, row, emit, block)
             case _:
-                self._probe_for_any(fn, row, emit)
+                self._probe_for_any(fn, row, emit, block)
 
     def _emit_build_rows(
         self, fn: TaskFunction, cursor: Ptr, row_bytes: Int, emit: Consumer

@@ -33,7 +33,7 @@ class MergeJoin(StoringJoin[physical.MergeJoin]):
         self, node: physical.MergeJoin, branch: BranchBuilder, translation: Translation
     ) -> None:
         super().__init__(node, branch, translation)
-        self._lay_out(self._input(node.build), self._input(node.probe), owns_strings=False)
+        self._lay_out(self._input(node.build), self._input(node.probe))
         self._run = branch.state(_Run)
         self._next_row = branch.memory(self._layout.size)
 
@@ -65,7 +65,10 @@ class MergeJoin(StoringJoin[physical.MergeJoin]):
         with fn.when(end + size > run.rows.capacity, unlikely=True):
             fn.ret_if(extend(fn, fn.task, run.rows, end, end + size) == 0)
         run.end = end + size
-        self._store(fn, (self._rows_of(fn) + end).spanning(size), row, run.strings)
+        stored = (self._rows_of(fn) + end).spanning(size)
+        if self._marks_rows:
+            stored.store(fn.int(0))
+        self._layout.store_all(fn, stored, [row[column] for column in self._stored], run.strings)
 
     def _start_run(self, fn: TaskFunction) -> None:
         run = self._run.at(fn)

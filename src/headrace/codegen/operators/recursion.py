@@ -11,44 +11,44 @@ from headrace.codegen.operators.base import (
     Consumer,
     Translation,
     Translator,
-    append,
     count,
     translates,
 )
-from headrace.codegen.rows import Layout, Row
+from headrace.codegen.rows import Row, Shapes
+from headrace.codegen.storing import Storage
 from headrace.codegen.values.value import Shape
 from headrace.errors import DataError
 from headrace.plan import physical
 from headrace.plan.expressions import Column
-from headrace.runtime.pages import Page, Rows, close_page, each_row_of, release_pages
+from headrace.runtime.pages import Rows, close_page, each_row_of, release_pages
 from headrace.runtime.records import MORE
+from headrace.runtime.spill import Reader, read_page
 
 
 def _replay(
     branch: BranchBuilder,
     rows: State[Rows],
-    layout: Layout,
+    storage: Storage,
     columns: Iterable[Column],
     emit: Consumer,
 ) -> None:
     """A step that emits stored rows, a page for each call."""
-    following = branch.memory()
+    reader, layout = branch.state(Reader), storage.layout
     with branch.chore() as fn:
         close_page(fn, rows.at(fn))
-        following.at(fn).store(rows.at(fn).first.ptr)
+        reader.at(fn).start_at(rows.at(fn).first)
     with branch.pipeline() as fn:
-        page = Page(following.at(fn).load_ptr())
+        page = read_page(fn, fn.task, reader.at(fn), storage.format(fn))
         fn.ret_if(page.is_null())
-        following.at(fn).store(page.next.ptr)
         with each_row_of(fn, page, layout.size) as row:
             fn.poll()
             emit(fn, layout.load_row(row, columns))
         fn.ret(MORE)
 
 
-def _round_layout(outputs: Sequence[Column]) -> Layout:
+def _round_shapes(outputs: Sequence[Column]) -> Shapes:
     """A round's strings are freed with its rows."""
-    return Layout([Shape.of(column.type, nullable=True, transient=True) for column in outputs])
+    return {column: Shape.of(column.type, nullable=True, transient=True) for column in outputs}
 
 
 @translates(physical.Recursion)
@@ -57,23 +57,24 @@ class Recursion(Translator[physical.Recursion]):
         self, node: physical.Recursion, branch: BranchBuilder, translation: Translation
     ) -> None:
         super().__init__(node, branch, translation)
-        self._layout, self._last = _round_layout(node.outputs), branch.state(Rows)
+        self._last = branch.state(Rows)
         self._anchor = self._input(node.anchor)
         translation.last_rounds.append(self._last)
         self._step = self._input(node.step)
         translation.last_rounds.pop()
-        self._describe(dict(zip(node.outputs, self._layout.shapes, strict=True)), MOST_ROWS)
+        self._describe(_round_shapes(node.outputs), MOST_ROWS)
 
     def _produce(self, emit: Consumer) -> None:
-        node, branch, layout = self.node, self.branch, self._layout
+        node, branch = self.node, self.branch
+        storage = self._storage(_round_shapes(node.outputs).values())
         coming, rounds = branch.state(Rows), branch.memory()
         for operator in node.step.walk():
             if operator.reads_last_round or isinstance(operator, physical.Spool):
                 self.translation.counters[operator].executions_offset = rounds.offset
 
         def store(sources: Sequence[Column], fn: TaskFunction, row: Row) -> None:
-            values = (row[c].shaped(shape) for c, shape in zip(sources, layout.shapes, strict=True))
-            append(fn, coming.at(fn), layout, values)
+            pairs = zip(sources, storage.layout.shapes, strict=True)
+            storage.append(fn, coming.at(fn), [row[c].shaped(shape) for c, shape in pairs])
 
         self._anchor.produce(partial(store, node.sources[0]))
         with branch.loop() as done:
@@ -87,7 +88,7 @@ class Recursion(Translator[physical.Recursion]):
                         fn.cached(rounds).value > node.limit, partial(_exhausted, node.limit)
                     )
                 count(fn, rounds)
-            _replay(branch, self._last, layout, node.outputs, emit)
+            _replay(branch, self._last, storage, node.outputs, emit)
             self._step.produce(partial(store, node.sources[1]))
 
 
@@ -105,11 +106,12 @@ class LastRound(Translator[physical.LastRound]):
         self, node: physical.LastRound, branch: BranchBuilder, translation: Translation
     ) -> None:
         super().__init__(node, branch, translation)
-        self._layout, self._stored = _round_layout(node.outputs), translation.last_rounds[-1]
-        self._describe(dict(zip(node.outputs, self._layout.shapes, strict=True)), MOST_ROWS)
+        self._stored = translation.last_rounds[-1]
+        self._describe(_round_shapes(node.outputs), MOST_ROWS)
 
     def _produce(self, emit: Consumer) -> None:
-        _replay(self.branch, self._stored, self._layout, self.node.outputs, emit)
+        storage = self._storage(_round_shapes(self.node.outputs).values())
+        _replay(self.branch, self._stored, storage, self.node.outputs, emit)
 
 
 @translates(physical.Spool)
@@ -119,20 +121,18 @@ class Spool(Translator[physical.Spool]):
     ) -> None:
         super().__init__(node, branch, translation)
         self._source = self._input(node.input)
-        self._describe(
-            {c: s.lasting() for c, s in self._source.shapes.items()}, self._source.max_rows
-        )
+        self._describe(self._source.shapes, self._source.max_rows)
 
     def _produce(self, emit: Consumer) -> None:
-        branch, layout = self.branch, Layout(self._source.shapes_of(self.shapes))
+        branch, storage = self.branch, self._storage(self.shapes.values())
         rows, runs, filled = branch.state(Rows), branch.memory(), branch.mark()
 
         def store(fn: TaskFunction, row: Row) -> None:
-            append(fn, rows.at(fn), layout, [row[column] for column in self.shapes])
+            storage.append(fn, rows.at(fn), [row[column] for column in self.shapes])
 
         with branch.pipeline() as fn:
             count(fn, runs)
             fn.ret_if(fn.cached(runs).value > 1, filled)
         self._source.produce(store)
         branch.place(filled)
-        _replay(branch, rows, layout, self.shapes, emit)
+        _replay(branch, rows, storage, self.shapes, emit)

@@ -17,6 +17,7 @@ from headrace.runtime.bitmap import await_bitmap, finish_bitmap
 from headrace.runtime.memory import allocate_or_return
 from headrace.runtime.pages import Rows
 from headrace.runtime.scheduler import stop_branch
+from headrace.types.sqltype import BIGINT
 
 
 @translates(physical.Filter)
@@ -184,20 +185,19 @@ class Bitmap(Translator[physical.Bitmap]):
         self._describe(self._source.shapes, self._source.max_rows)
 
     def _produce(self, emit: Consumer) -> None:
-        keys = self.branch.state(Rows)
+        keys, storage = self.branch.state(Rows), self._storage([Shape.of(BIGINT)])
 
         def consume(fn: TaskFunction, row: Row) -> None:
             values = [row[key] for key in self.node.keys]
             with fn.block() as block:
                 if (null := any_null(*(value.null for value in values))) is not None:
                     block.leave_if(null)
-                key = bitmap_key(values)
-                keys.at(fn).add(fn, fn.task, 8).store(key)
+                storage.append(fn, keys.at(fn), [SqlValue(Shape.of(BIGINT), bitmap_key(values))])
             emit(fn, row)
 
         self._source.produce(consume)
         with self.branch.chore() as fn:
             bitmap = self.translation.bitmap(self.node.name).at(fn)
-            finish_bitmap(fn, fn.task, bitmap, keys.at(fn))
+            finish_bitmap(fn, fn.task, bitmap, keys.at(fn), storage.format(fn))
             if isinstance(self.node.input, physical.Exchange):
                 await_bitmap(fn, fn.task, bitmap)

@@ -8,18 +8,20 @@ from headrace.codegen.operators.base import (
     Cursor,
     Translation,
     Translator,
-    append,
     translates,
 )
 from headrace.codegen.operators.simple import store_count
 from headrace.codegen.ordering import comparator, prefix_is_whole, sort_prefix
-from headrace.codegen.rows import Layout, Row
+from headrace.codegen.rows import Row
 from headrace.codegen.values.value import SqlValue
-from headrace.jit import Int, Label, Ptr
+from headrace.jit import Int, Label, Ptr, Variable
 from headrace.plan import physical
 from headrace.runtime.pages import release_pages
 from headrace.runtime.records import MORE
-from headrace.runtime.sorting import Sorter, release_sorter, sort
+from headrace.runtime.sorted_runs import add_page_or_run, finish_sort, merged_row, release_sorter
+from headrace.runtime.sorting import Sorter, sort
+from headrace.runtime.spill import copy_row
+from headrace.storage.words import WORD_MAX
 
 _ROWS_PER_STEP = 16_384
 _PREFETCH_DISTANCE = 8
@@ -40,34 +42,38 @@ class Sort(Translator[physical.Sort]):
         self._source = source = self._input(node.input)
         self._stored = list(dict.fromkeys([*node.columns, *(key.column for key in node.order)]))
         # A row's strings lie with its page, so moving the row means copying them again.
-        self._layout = Layout(source.shapes_of(self._stored), header=8)
+        self._sorted = self._storage(source.shapes_of(self._stored), header=8)
+        self._layout = self._sorted.layout
         self._sorter = branch.state(Sorter)
         self._compare = None
         if not prefix_is_whole(source.shapes, node.order):
             self._compare = comparator(self.program, self._layout, self._stored, node.order)
-        self._describe({c: shape.lasting() for c, shape in source.shapes.items()}, source.max_rows)
+        self._describe(source.shapes, source.max_rows)
+
+    def _comparison(self, fn: TaskFunction) -> Ptr:
+        return fn.null() if self._compare is None else fn.code_of(self._compare)
 
     def _store(self, fn: TaskFunction, prefix: Int, values: list[SqlValue]) -> None:
-        append(fn, self._sorter.at(fn).rows, self._layout, values).store(prefix)
+        sorter, format = self._sorter.at(fn), self._sorted.format(fn)
 
-    def _sort(self, fn: TaskFunction) -> None:
-        compare = fn.null() if self._compare is None else fn.code_of(self._compare)
-        fn.ret_if(sort(fn, fn.task, self._sorter.at(fn), self._layout.size, compare) == 0)
+        def make_room() -> Int:
+            return add_page_or_run(fn, fn.task, sorter, format, self._comparison(fn))
 
-    def _sorted_row(self, fn: TaskFunction, index: Int) -> Ptr:
-        return self._sorter.at(fn).entries[index].row.spanning(self._layout.size)
+        self._sorted.append(fn, sorter.rows, values, make_room).store(prefix)
 
-    def _cut_down(self, fn: TaskFunction, limit: Int) -> Int:
-        """Gives the prefix of the last row kept."""
+    def _cut_down(self, fn: TaskFunction, limit: Int, bar: Variable[Int]) -> Int:
+        """Gives the number of rows kept, which is less than the limit if others were spilled."""
         sorter = self._sorter.at(fn)
-        self._sort(fn)
-        old_pages = sorter.rows.first
+        fn.ret_if(sort(fn, fn.task, sorter, self._layout.size, self._comparison(fn)) == 0)
+        old_pages, kept = sorter.rows.first, limit.min(sorter.count)
         sorter.rows.forget_pages()
-        with fn.range(0, limit) as index:
-            row = self._sorted_row(fn, index)
-            self._store(fn, row.load(), self._layout.load_all(row))
+        with fn.range(0, kept) as index:
+            row = sorter.entries[index].row
+            fn.ret_if(copy_row(fn, fn.task, sorter.rows, row, self._sorted.format(fn)).is_null())
         release_pages(fn, fn.query, old_pages)
-        return sorter.entries[limit - 1].prefix
+        with fn.when(kept == limit):
+            bar.value = ~sorter.entries[limit - 1].prefix
+        return kept
 
     def _keep_best(self, limit_word: Memory) -> Consumer:
         # The bar is held inverted, so that it starts above every prefix.
@@ -82,41 +88,54 @@ class Sort(Translator[physical.Sort]):
                 self._store(fn, prefix, [row[column] for column in self._stored])
                 held.value += 1
                 with fn.when((held.value - _SPARE_ROWS).shift_signed(1) >= limit, unlikely=True):
-                    bar.value = ~self._cut_down(fn, limit)
-                    held.value = limit
+                    held.value = self._cut_down(fn, limit, bar)
 
         return consume
 
     def _keep_all(self, fn: TaskFunction, row: Row) -> None:
         self._store(fn, sort_prefix(fn, row, self.node.order), [row[c] for c in self._stored])
 
-    def sort_input(self) -> None:
+    def sort_input(self, live_rows: int = 1) -> None:
+        """As many as `live_rows` that `row_at` gave last keep their strings."""
         limit = self.node.limit and store_count(self.branch, self.node.limit)
         self._source.produce(self._keep_best(limit) if limit else self._keep_all)
         with self.branch.pipeline() as fn:
-            self._sort(fn)
+            sorter, format = self._sorter.at(fn), self._sorted.format(fn)
+            compare = self._comparison(fn)
+            fn.ret_if(finish_sort(fn, fn.task, sorter, format, compare, live_rows) == 0)
+            sorter.first_wanted = WORD_MAX
             if limit:
-                self._sorter.at(fn).count = self._sorter.at(fn).count.min(limit.at(fn).load())
+                sorter.count = sorter.count.min(limit.at(fn).load())
+
+    def keep_from(self, fn: TaskFunction, index: Int) -> None:
+        """Rows from this one on may be read more than once, and in any order."""
+        self._sorter.at(fn).first_wanted = index
 
     def row_count(self, fn: TaskFunction) -> Int:
         return self._sorter.at(fn).count
 
-    def row_at(self, fn: TaskFunction, index: Int) -> Row:
-        return self._layout.load_row(self._sorted_row(fn, index), self._stored)
+    def row_at(self, fn: TaskFunction, index: Int, *, reads_on: bool = False) -> Row:
+        sorter, row = self._sorter.at(fn), fn.variable(fn.null())
+        with fn.when(~sorter.merged.is_null(), unlikely=True):
+            format = self._sorted.format(fn)
+            row.value = merged_row(fn, fn.task, sorter, index, format, self._comparison(fn))
+            fn.ret_if(row.value.is_null())
+        with fn.otherwise():
+            entries = sorter.entries
+            if reads_on:
+                entries[(index + _PREFETCH_DISTANCE).min(sorter.count - 1)].row.prefetch()
+            row.value = entries[index].row
+        return self._layout.load_row(row.value.spanning(self._layout.size), self._stored)
 
     def _read(self, fn: TaskFunction, index: Int) -> Row:
-        sorter = self._sorter.at(fn)
-        sorter.entries[(index + _PREFETCH_DISTANCE).min(sorter.count - 1)].row.prefetch()
-        return self.row_at(fn, index)
+        return self.row_at(fn, index, reads_on=True)
 
     def next_row(self, fn: TaskFunction, index: Int) -> Row:
         """For an operator that reads the rows in place: each in turn, which counts it."""
         return self._counted(fn, self._read(fn, index))
 
     def release(self, fn: TaskFunction) -> None:
-        """The operators above may point at the strings that lie with the rows."""
-        owns_strings = any(shape.transient for shape in self._layout.shapes)
-        release_sorter(fn, fn.task, self._sorter.at(fn), not owns_strings)
+        release_sorter(fn, fn.task, self._sorter.at(fn))
 
     def _open(self) -> Cursor:
         def pull(fn: TaskFunction, on_end: Label) -> Row:

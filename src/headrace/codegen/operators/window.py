@@ -10,6 +10,7 @@ from headrace.codegen.builder import BranchBuilder, TaskFunction
 from headrace.codegen.operators.base import Consumer, Translation, Translator, translates
 from headrace.codegen.operators.sort import Sort
 from headrace.codegen.rows import Layout, Row
+from headrace.codegen.storing import renewed
 from headrace.codegen.values import comparing
 from headrace.codegen.values.value import Shape, SqlValue, unless_null
 from headrace.jit import Bool, Int, Number, Ptr, Struct
@@ -24,7 +25,7 @@ from headrace.plan.common import (
 )
 from headrace.plan.expressions import Column
 from headrace.runtime.memory import Buffer, reserve
-from headrace.runtime.records import MORE
+from headrace.runtime.records import MORE, Arena
 
 _ROWS_PER_STEP = 16_384
 
@@ -43,7 +44,8 @@ class SequenceProject(Translator[physical.SequenceProject]):
         node = self.node
         ties = () if node.function is RankFunction.ROW_NUMBER else node.order
         keys = (*node.partition, *ties)
-        layout = Layout([shape.lasting() for shape in self._source.shapes_of(keys)])
+        layout = Layout(self._source.shapes_of(keys))
+        strings = self.branch.state(Arena)
         last_keys = self.branch.memory(layout.size)
         position_word, rank_word = self.branch.memory(), self.branch.memory()
 
@@ -60,7 +62,7 @@ class SequenceProject(Translator[physical.SequenceProject]):
             with fn.when(~is_tie):
                 is_dense = node.function is RankFunction.DENSE_RANK
                 rank.value = (rank.value + 1).min(position.value) if is_dense else position.value
-                layout.store_all(fn, last_keys.at(fn), values, fn.task.strings)
+                layout.store_all(fn, last_keys.at(fn), values, renewed(fn, strings, layout.shapes))
             number = position if node.function is RankFunction.ROW_NUMBER else rank
             emit(fn, row | {node.column: SqlValue(self._shape, number.value)})
 
@@ -100,16 +102,22 @@ class _FrameAggregates:
         self._layout = Layout(self._states.shapes)
         self._running = rows.branch.memory(self._layout.size)
         self._progress = rows.branch.state(_Progress)
+        self._strings = rows.branch.state(Arena)  # Of all the states, if the frame slides.
         self.shapes = self._states.result_shapes
+
+    def _combine(self, fn: TaskFunction, state: Ptr, new: Sequence[SqlValue]) -> None:
+        arena = None if self._frame.start is None else lambda: self._strings.at(fn)
+        self._states.combine(fn, self._layout, state, new, arena)
 
     def restart(self, fn: TaskFunction, row: Int) -> None:
         progress = self._progress.at(fn)
         progress.first = progress.middle = progress.added = row
         self._running.at(fn).clear(self._layout.size)
+        renewed(fn, self._strings, self._layout.shapes)
 
     def _add(self, fn: TaskFunction, state: Ptr, row: Int) -> None:
         new = self._states.contributions(fn, self._rows.row_at(fn, row))
-        self._states.combine(fn, self._layout, state, new)
+        self._combine(fn, state, new)
 
     def _suffix(self, fn: TaskFunction, row: Int) -> Ptr:
         progress, size = self._progress.at(fn), self._layout.size
@@ -130,7 +138,7 @@ class _FrameAggregates:
             state = self._suffix(fn, row)
             state.clear(layout.size)
             self._add(fn, state, row)
-            self._states.combine(fn, layout, state, layout.load_all(self._suffix(fn, row + 1)))
+            self._combine(fn, state, layout.load_all(self._suffix(fn, row + 1)))
 
     def results(self, fn: TaskFunction, start: Int, end: Int) -> Row:
         progress, layout, state = self._progress.at(fn), self._layout, self._running.at(fn)
@@ -145,7 +153,7 @@ class _FrameAggregates:
         if slides:
             running, state = state, fn.buffer(layout.size)
             state.copy_from(self._suffix(fn, start), layout.size)
-            self._states.combine(fn, layout, state, layout.load_all(running))
+            self._combine(fn, state, layout.load_all(running))
         return self._states.results(fn, layout.load_all(state))
 
 
@@ -162,6 +170,8 @@ class Window(Translator[physical.Window]):
             sort = physical.Sort(input=sort, order=(), columns=sort.columns)
         self._input_rows = rows = Sort(sort, branch, translation)
         self._absorbed = (sort,)
+        if sort is not node.input:
+            translation.counters[node].spills_offset = translation.spills(sort).memory.offset
         self._place = branch.state(_Place)
         by_frame: dict[Frame, list[Aggregation]] = {}
         shapes = dict(rows.shapes)
@@ -181,12 +191,12 @@ class Window(Translator[physical.Window]):
     def _end_of_run(self, fn: TaskFunction, start: Int, limit: Int, keys: Sequence[Column]) -> Int:
         if not keys:
             return limit
-        first, end = self._input_rows.row_at(fn, start), fn.counter(start + 1)
+        end = fn.counter(start + 1)
         with fn.loop() as run:
             run.leave_if(end.value == limit)
-            row = self._input_rows.row_at(fn, end.value)
+            last, row = (self._input_rows.row_at(fn, end.value - back) for back in (1, 0))
             for key in keys:
-                run.leave_if(~comparing.same(row[key], first[key]))
+                run.leave_if(~comparing.same(row[key], last[key]))
             end.value += 1
             fn.poll()
         return end.value
@@ -195,6 +205,7 @@ class Window(Translator[physical.Window]):
         node, place = self.node, self._place.at(fn)
         with fn.when(row == place.end):
             place.start = row
+            self._input_rows.keep_from(fn, row)
             place.end = self._end_of_run(fn, row, self._input_rows.row_count(fn), node.partition)
             for aggregates in self._frames.values():
                 aggregates.restart(fn, row)
@@ -226,7 +237,8 @@ class Window(Translator[physical.Window]):
 
     def _produce(self, emit: Consumer) -> None:
         rows = self._input_rows
-        rows.sort_input()
+        # A place is kept for the current row, for each that is picked, and for each end of a frame.
+        rows.sort_input(live_rows=2 + 2 * len(self.node.calls))
         with self.branch.pipeline() as fn:
             place = self._place.at(fn)
             first = place.row
@@ -234,9 +246,10 @@ class Window(Translator[physical.Window]):
             with fn.range(first, place.row) as index:
                 fn.poll()
                 self._move_to(fn, index)
-                row = rows.next_row(fn, index)
+                row: Row = {}
                 for frame, aggregates in self._frames.items():
                     row |= aggregates.results(fn, *self._bounds(fn, frame, index))
+                row |= rows.next_row(fn, index)
                 for call in self.node.calls:
                     if isinstance(call.function, Pick):
                         row[call.column] = self._pick(fn, call, index, row)
