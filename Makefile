@@ -5,7 +5,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench techniques scripts sqllogictest
+.PHONY: demo test lint bench techniques scripts sqllogictest stress
 
 demo: $(VENV)/.product
 	$(BIN)/headrace demo
@@ -30,6 +30,9 @@ scripts: $(VENV)/.dev
 
 sqllogictest: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.sqllogictest $(ARGS)
+
+stress: $(VENV)/.dev
+	$(BIN)/python -m benchmarks.stress $(ARGS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -1,8 +1,12 @@
-"""Times statements against each other."""
+"""Times statements against each other, and measures memory."""
 
+import multiprocessing
+import re
 import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 from typing import Any
 
 from headrace.runtime import finish_background_compiles
@@ -25,3 +29,16 @@ def in_turn(
     finish_background_compiles()
     rounds = [[milliseconds(connection, text)[0] for text in texts] for _ in range(runs)]
     return [statistics.median(times) for times in zip(*rounds, strict=True)], answers
+
+
+def process_figure(name: str, process: int | str = "self") -> int:
+    """A line of Linux's status of a process, such as Threads, or VmRSS in kB."""
+    status = Path(f"/proc/{process}/status").read_text()
+    return int(re.findall(rf"{name}:\s*(\d+)", status)[0])
+
+
+def alone(job: Callable[..., Any], *arguments: Any) -> tuple[Any, int]:
+    """What a job gives in a new process, and the most bytes that were resident there."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        result = process.submit(job, *arguments).result()
+        return result, process.submit(process_figure, "VmHWM").result() * 1024

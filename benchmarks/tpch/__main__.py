@@ -10,12 +10,10 @@ import click
 
 from benchmarks.tpch.answers import WrongAnswer
 from benchmarks.tpch.check import check_answers
-from benchmarks.tpch.data import Storage, generate
+from benchmarks.tpch.data import DATA_FOLDER, Storage, generate
 from benchmarks.tpch.measure import peak_memory, run_benchmark
 from benchmarks.tpch.queries import NUMBERS, Query
 from headrace.runtime import usable_cpus
-
-DATA_FOLDER = Path(__file__).parents[2] / ".data"
 
 
 @click.command()
@@ -93,7 +91,6 @@ def _benchmark(
     print(f"TPC-H from {folder}, {threads} threads, {platform.system()} {platform.machine()}")
     engines = f"Headrace {version('headrace')}, DuckDB {version('duckdb')}"
     print(f"{engines}, Python {platform.python_version()}", flush=True)
-    # Measured while this process is small, because a child starts with its parent's peak.
     peaks = [peak_memory(folder, queries, storage, threads) for storage in storages]
     for storage, peak in zip(storages, peaks, strict=True):
         try:

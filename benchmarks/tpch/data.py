@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from enum import Enum
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from headrace.dbapi import Connection
 from headrace.session import Engine, Session
@@ -17,6 +17,7 @@ from headrace.session import Engine, Session
 if TYPE_CHECKING:
     import duckdb
 
+DATA_FOLDER = Path(__file__).parents[2] / ".data"
 TABLES = ("region", "nation", "supplier", "customer", "part", "partsupp", "orders", "lineitem")
 
 
@@ -39,11 +40,13 @@ def generate(folder: Path, scale: float) -> None:
             file.rename(folder / file.name)
 
 
-def open_headrace(folder: Path, storage: Storage, threads: int) -> tuple[Connection, Session]:
+def open_headrace(
+    data: Path, storage: Storage, threads: int, **engine: Any
+) -> tuple[Connection, Session]:
     """A connection that has the tables, and its session, which has each statement's figures."""
-    session = Session(Engine(schedulers=threads))
+    session = Session(Engine(schedulers=threads, **engine))
     connection = Connection(session)
-    for table, path in _quoted_paths(folder):
+    for table, path in _quoted_paths(data):
         rows = f"OPENROWSET(BULK {path}, FORMAT = 'PARQUET') AS t"
         if storage is Storage.LOADED:
             connection.execute(f"SELECT * INTO {table} FROM {rows}")
@@ -52,11 +55,13 @@ def open_headrace(folder: Path, storage: Storage, threads: int) -> tuple[Connect
     return connection, session
 
 
-def open_duckdb(folder: Path, storage: Storage, threads: int) -> duckdb.DuckDBPyConnection:
+def open_duckdb(
+    folder: Path, storage: Storage, threads: int, database: Path | str = ":memory:"
+) -> duckdb.DuckDBPyConnection:
     # Imported here to keep it out of the process that measures Headrace's memory.
     import duckdb
 
-    connection = duckdb.connect(config={"threads": threads})
+    connection = duckdb.connect(database, config={"threads": threads})
     connection.execute("SET enable_progress_bar = false")
     kind = "TABLE" if storage is Storage.LOADED else "VIEW"
     for table, path in _quoted_paths(folder):

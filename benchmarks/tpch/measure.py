@@ -1,18 +1,14 @@
 """Times the queries on both engines in turn, and prints the tables of results."""
 
-import multiprocessing
-import resource
 import statistics
-import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchmarks.timing import WARM_UP_RUNS, in_turn, milliseconds
+from benchmarks.timing import WARM_UP_RUNS, alone, in_turn, milliseconds
 from benchmarks.tpch.answers import Answer, Row
 from benchmarks.tpch.data import Storage, open_duckdb, open_headrace
 from benchmarks.tpch.queries import Query
@@ -96,19 +92,16 @@ def run_benchmark(folder: Path, queries: Sequence[Query], storage: Storage, thre
 
 def peak_memory(folder: Path, queries: Sequence[Query], storage: Storage, threads: int) -> int:
     """The most bytes resident in a new process in which only Headrace loads and runs."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(_run_alone, folder, queries, storage, threads).result()
+    return alone(_run_alone, folder, queries, storage, threads)[1]
 
 
-def _run_alone(folder: Path, queries: Sequence[Query], storage: Storage, threads: int) -> int:
+def _run_alone(folder: Path, queries: Sequence[Query], storage: Storage, threads: int) -> None:
     connection, _ = open_headrace(folder, storage, threads)
     with closing(connection):
         for query in queries:
             for _ in range(WARM_UP_RUNS):
                 connection.execute(query.text).fetchall()
         finish_background_compiles()
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 
 
 @contextmanager

@@ -299,6 +299,6 @@ def test_options_are_checked(read):
     for options in [{"FIRSTROW": 0}, {"HEADER_ROW": "maybe"}, {"FIELDTERMINATOR": '"'}]:
         with pytest.raises(ProgrammingError, match=next(iter(options))):
             read("a\n", **options)
-    for options in [{"LASTROW": 5}, {"FIELDTERMINATOR": "||"}, {"CODEPAGE": "9"}]:
+    for options in [{"LASTROW": 5}, {"FIELDQUOTE": "||"}, {"CODEPAGE": "9"}]:
         with pytest.raises(NotSupportedError, match=next(iter(options))):
             read("a\n", **options)

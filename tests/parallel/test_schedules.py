@@ -9,7 +9,7 @@ from collections import Counter
 
 import pyarrow as pa
 import pytest
-from modes import CHECKED, PARALLEL, open_session, outline
+from modes import CHECKED, PARALLEL, open_session, operators, outline
 
 from headrace.runtime import Runtime
 
@@ -84,27 +84,30 @@ def database():
 def test_no_schedule_deadlocks_or_loses_repeats_or_reorders_a_row(database, name, monkeypatch):
     connection, session = database
     query, hints, expected, ordered_columns = PLANS[name]
-    expected, overflows = nulls_first(expected), 0
+    expected, overflows, spilled = nulls_first(expected), 0, set()
     # Cancelling turns a deadlock into an error.
     watchdog = threading.Timer(PATIENCE, connection.cancel)
     watchdog.start()
     try:
         for seed in range(SCHEDULES_FOR_EACH_PLAN):
-            runtime = Runtime(1, 1 << 30, seed=seed)
+            runtime = Runtime(1, 1 << 30, seed=seed, always_spills=seed % 5 == 4)
             monkeypatch.setattr(session.engine, "runtime", runtime)
-            session.engine.configuration.database_maxdop = 2 + seed % 7
+            session.engine.configuration.set_database_maxdop(2 + seed % 7)
             rows = connection.execute(f"{query} OPTION ({hints}, {PARALLEL})").fetchall()
             assert nulls_first(rows) == expected, seed
             keys = [row[:ordered_columns] for row in rows]
             assert keys == nulls_first(keys), seed
             assert runtime.memory_in_use == 0
             overflows += session.last_query.profile.overflowed_packets
+            spills = session.last_query.profile.spills
+            spilled |= {each.name for id, each in enumerate(operators(session)) if id in spills}
             runtime.close()
     finally:
         watchdog.cancel()
     assert "Gather ordered" in outline(session)
     if name == "merge join":
         assert overflows, "these schedules must come to the cycles that would deadlock"
+        assert any(name.startswith("Repartition") for name in spilled)
 
 
 def test_a_seed_replays_its_schedule(database, monkeypatch):

@@ -18,6 +18,7 @@ from headrace.plan.logical import Query
 from headrace.syntax import tree
 from headrace.syntax.procedural import CreateTableFunction
 from headrace.syntax.statements import CreateView, Select
+from headrace.syntax.tree import ObjectName
 from headrace.types.collation import equality_key
 from headrace.types.sqltype import Field, SqlType
 
@@ -26,7 +27,7 @@ def bind_query(statement: Select, catalog: Catalog) -> Query:
     binder = QueryBinder(catalog)
     bound = binder.statement_query(statement.query)
     target = None
-    if statement.into is not None:
+    if isinstance(statement.into, ObjectName):
         into = statement.into.base
         if "" in bound.names:
             raise refusal(1038, statement)

@@ -19,6 +19,9 @@ INTERRUPTED = 130  # As a shell reports SIGINT,
 PIPE_CLOSED = 141  # and SIGPIPE.
 
 
+_FORMATS = ("table", "csv", "json", "parquet")
+
+
 def _pairs(
     context: click.Context, option: click.Parameter, values: Sequence[str]
 ) -> dict[str, str]:
@@ -36,7 +39,7 @@ def _pairs(
     "--input-file",
     type=click.Path(path_type=Path, readable=False),
     metavar="FILE",
-    help="Run the script in this UTF-8 file and exit.",
+    help="Run the script in this UTF-8 or UTF-16 file and exit.",
 )
 @click.option(
     "-o",
@@ -48,8 +51,8 @@ def _pairs(
 @click.option(
     "--format",
     "format_name",
-    type=click.Choice(["table", "csv", "json"]),
-    help="How to write results.  [default: table]",
+    type=click.Choice(_FORMATS),
+    help="How to write results.  [default: by -o's extension, or table]",
 )
 @click.option(
     "--schedulers",
@@ -117,6 +120,10 @@ def main(
     if interactive and output_file is not None:
         raise click.UsageError("-o needs a script: give -Q or -i, or pipe one in.")
 
+    extension = output_file.suffix[1:].lower() if output_file else ""
+    format_name = format_name or (extension if extension in _FORMATS else "table")
+    if format_name == "parquet" and output_file is None:
+        raise click.UsageError("--format parquet needs a file: give -o.")
     with _exit_on_failure():
         from headrace.cli.printer import Printer
         from headrace.session import Engine, Session
@@ -130,11 +137,11 @@ def main(
             from headrace.cli.shell import run_shell
 
             with open_output(None) as output:
-                run_shell(session, Printer(output, format_name or "table", plans_as_trees=True))
+                run_shell(session, Printer(output, format_name, plans_as_trees=True))
         else:
             script = read_script(input_file) if query is None else query
             with open_output(output_file) as output:
-                Printer(output, format_name or "table").run(session, expanded(script, variables))
+                Printer(output, format_name).run(session, expanded(script, variables))
 
 
 @main.command()

@@ -2,19 +2,17 @@
 
 import itertools
 import json
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 from headrace.cli.terminal import CONTROL, on_one_line
-from headrace.session import Chunk, ResultSet
+from headrace.session import ResultSet, csv_text
 from headrace.types.sqltype import Kind, SqlType
 
 Texts: TypeAlias = list[str | None]
 
 _MEASURED_ROWS = 1000  # A table's columns are as wide as these first rows need.
 _MAX_PADDED_WIDTH = 200  # Or one long value would be paid for by every row.
-_CSV_SPECIAL = re.compile(r'[",\r\n]')
 _JSON_BITS = {"0": "false", "1": "true", None: "null"}
 _json_string = json.JSONEncoder(ensure_ascii=False).encode
 
@@ -40,15 +38,7 @@ def table_text(result: ResultSet) -> Iterator[str]:
         padded = list(map(_pad, columns, widths, types))
         if not _is_number(types[-1]):
             padded[-1] = columns[-1]
-        yield _lines(padded, " ")
-
-
-def csv_text(result: ResultSet) -> Iterator[str]:
-    """RFC 4180's quoting under a header. NULL is an empty field, and the empty string is `""`."""
-    chunks = _started(result.chunks)
-    yield ",".join([_csv_field(field.name) for field in result.fields]) + "\n"
-    for chunk in chunks:
-        yield _lines(map(_csv_fields, chunk.texts()), ",")
+        yield "\n".join([*map(" ".join, zip(*padded, strict=True)), ""])
 
 
 def json_text(result: ResultSet) -> Iterator[str]:
@@ -72,15 +62,6 @@ FORMATS: dict[str, Callable[[ResultSet], Iterator[str]]] = {
 }
 
 
-def _started(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
-    """The same chunks, once the first has come: a query that fails at once prints nothing."""
-    return itertools.chain(list(itertools.islice(chunks, 1)), chunks)
-
-
-def _lines(columns: Iterable[Sequence[str]], separator: str) -> str:
-    return "\n".join([*map(separator.join, zip(*columns, strict=True)), ""])
-
-
 def _is_number(type: SqlType) -> bool:
     return type.is_exact or type.is_float
 
@@ -102,17 +83,6 @@ def _pad(cells: list[str], width: int, type: SqlType) -> list[str]:
     if _is_number(type) and "".join(cells).isascii():
         return [cell.rjust(width) for cell in cells]
     return [cell + " " * (width - _width(cell)) for cell in cells]
-
-
-def _csv_field(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"' if not text or _CSV_SPECIAL.search(text) else text
-
-
-def _csv_fields(texts: Texts) -> list[str]:
-    fields = [text or "" for text in texts]
-    if "" in texts or _CSV_SPECIAL.search("".join(fields)):
-        return ["" if text is None else _csv_field(text) for text in texts]
-    return fields
 
 
 def _json_values(texts: Texts, type: SqlType) -> list[str]:

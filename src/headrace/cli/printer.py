@@ -5,16 +5,17 @@ from typing import TextIO
 
 from headrace.cli.formats import FORMATS
 from headrace.cli.terminal import on_one_line, report, visible
-from headrace.session import ActualPlan, Event, Message, ResultSet, RowCount, Session
+from headrace.errors import ProgrammingError
+from headrace.session import ActualPlan, Event, Message, ResultSet, RowCount, Session, write_parquet
 
 
 class Printer:
-    """CSV and JSON hold nothing but rows: messages go to standard error, and counts nowhere."""
+    """Only a table holds more than rows. Otherwise messages go to standard error."""
 
     def __init__(self, output: TextIO, format_name: str, *, plans_as_trees: bool = False) -> None:
         self._output = output
         self._is_terminal = output.isatty()
-        self._format = FORMATS[format_name]
+        self._format_name = format_name
         self._is_table = format_name == "table"
         self._plans_as_trees = plans_as_trees and self._is_table
         self._needs_gap = False
@@ -25,13 +26,20 @@ class Printer:
             for event in events:
                 self._print(event)
                 self._output.flush()
+        if self._format_name == "parquet" and not self._needs_gap:
+            raise ProgrammingError("The script ran, but it gave no result set to write as Parquet.")
 
     def _print(self, event: Event) -> None:
         match event:
             case ActualPlan(tree=tree) if self._plans_as_trees:
                 self._write_paragraph("\n".join(map(on_one_line, tree)))
+            case ResultSet() if self._format_name == "parquet":
+                if self._needs_gap:
+                    raise ProgrammingError("A Parquet file holds one result set, not several.")
+                write_parquet(event, self._output.buffer)
+                self._needs_gap = True
             case ResultSet():
-                for position, text in enumerate(self._format(event)):
+                for position, text in enumerate(FORMATS[self._format_name](event)):
                     self._write("\n" + text if self._needs_gap and not position else text)
                 self._needs_gap = True
             case RowCount(count) if self._is_table:

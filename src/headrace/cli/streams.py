@@ -2,9 +2,7 @@
 
 import errno
 import io
-import os
-import secrets
-import shutil
+import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +10,7 @@ from pathlib import Path
 from typing import TextIO
 
 from headrace.errors import OperationalError
+from headrace.session import replacing
 
 MAX_SCRIPT_BYTES = 256 * 2**20
 
@@ -27,10 +26,11 @@ def read_script(path: Path | None) -> str:
     if len(data) > MAX_SCRIPT_BYTES:
         raise OperationalError(f"Cannot read {name}: a script is limited to 256 MB.")
     try:
-        return data.decode("utf-8-sig")
+        return data.decode(json.detect_encoding(data))  # UTF-8 or UTF-16, as JSON's are.
     except UnicodeDecodeError as error:
         line = 1 + error.object.count(b"\n", 0, error.start)
-        message = f"Cannot read {name}: line {line} is not UTF-8. Save the script as UTF-8."
+        encoding = error.encoding.upper()
+        message = f"Cannot read {name}: line {line} is not {encoding}. Save the script as UTF-8."
         raise OperationalError(message) from error
 
 
@@ -46,30 +46,9 @@ def open_output(path: Path | None) -> Iterator[TextIO]:
         sys.stdout.flush()
         return
     try:
-        with _open_file(path) as file:
+        with replacing(path) as binary, io.TextIOWrapper(binary, "utf-8", newline="") as file:
             yield file
     except BrokenPipeError:
         raise
     except OSError as error:
         raise OperationalError(f"Cannot write '{path}': {error.strerror}.") from error
-
-
-@contextmanager
-def _open_file(path: Path) -> Iterator[TextIO]:
-    """A file is replaced only on success: the script may fail, or be reading that very file."""
-    if path.exists() and (not path.is_file() or path.is_relative_to("/dev")):
-        with open(path, "a", encoding="utf-8", newline="") as device:
-            yield device
-        return
-    target = Path(os.path.realpath(path))
-    if target.exists() and not os.access(target, os.W_OK):
-        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
-    draft = target.with_name(f".headrace-{secrets.token_hex(8)}")
-    try:
-        with open(draft, "x", encoding="utf-8", newline="") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield file
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -3,6 +3,7 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Hashable, Mapping, Sequence
+from functools import partial
 from typing import TypeAlias
 
 from headrace.errors import ProgrammingError
@@ -40,6 +41,17 @@ def open_files(
 
 
 def _open(
+    format: Format, files: list[File], options: Options, columns: Sequence[FileColumn] | None
+) -> Source:
+    open_rows = partial(_open_rows, format, files, options)
+    if not any("=" in file.name for file in files):
+        return open_rows(columns)
+    from headrace.files.hive import with_folder_columns
+
+    return with_folder_columns(files, columns, open_rows)
+
+
+def _open_rows(
     format: Format, files: list[File], options: Options, columns: Sequence[FileColumn] | None
 ) -> Source:
     if format is Format.CSV:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from headrace import interruption
 from headrace.errors import DataError
 from headrace.files import arrays
 from headrace.files.layout import FileColumn, Rowset, match_columns
@@ -64,6 +65,7 @@ def _reading(
 
 class _Footer:
     def __init__(self, file: File) -> None:
+        interruption.check()
         self.file = file
         self.columns: list[_Stored] = []
         with _reading(file) as parquet:
@@ -201,8 +203,9 @@ class _RowGroup:
     def _is_dictionary(self, column: _Stored) -> bool:
         if column.type is None or not column.type.is_string:
             return False
-        size = self._statistics[column.leaf].uncompressed_size
-        return size < _DICTIONARY_BYTES_PER_VALUE * self.row_count
+        chunk = self._statistics[column.leaf]
+        is_small = chunk.uncompressed_size < _DICTIONARY_BYTES_PER_VALUE * self.row_count
+        return is_small and not chunk.has_deltas
 
     def _raw(self, ordinal: int, by_leaf: dict[int, pa.ChunkedArray]) -> pa.Array:
         column, field = self._columns[ordinal], self._fields[ordinal]

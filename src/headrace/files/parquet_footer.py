@@ -15,7 +15,8 @@ _TRUE, _FALSE, _BYTE, _I16, _I32, _I64, _DOUBLE, _BINARY, _LIST, _SET, _MAP, _ST
 
 # Field numbers of parquet.thrift, from FileMetaData down to Statistics.
 _ROW_GROUPS, _COLUMNS, _META_DATA = 4, 1, 3
-_UNCOMPRESSED_SIZE, _STATISTICS = 6, 12
+_ENCODINGS, _UNCOMPRESSED_SIZE, _STATISTICS = 2, 6, 12
+_DELTA_ENCODINGS = frozenset([6, 7])  # Of strings.
 _SIGNED_MAX, _SIGNED_MIN, _NULL_COUNT, _MAX, _MIN = 1, 2, 3, 5, 6
 
 _TRAILER = struct.Struct("<I4s")
@@ -28,6 +29,7 @@ class ChunkStatistics(NamedTuple):
     may_have_nulls: bool
     bounds: tuple[bytes, bytes] | None
     signed_bounds: tuple[bytes, bytes] | None  # Older writers' form, right only for signed numbers.
+    has_deltas: bool  # pyarrow cannot read such strings as a dictionary.
 
 
 def read_statistics(file: File) -> list[list[ChunkStatistics]]:
@@ -57,6 +59,7 @@ def _statistics(metadata: dict[int, Any]) -> ChunkStatistics:
         fields.get(_NULL_COUNT) != 0,
         pair(fields.get(_MIN), fields.get(_MAX)),
         pair(fields.get(_SIGNED_MIN), fields.get(_SIGNED_MAX)),
+        not _DELTA_ENCODINGS.isdisjoint(metadata.get(_ENCODINGS, ())),
     )
 
 

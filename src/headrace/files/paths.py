@@ -93,6 +93,10 @@ def _extension(name: str) -> str:
     return os.path.splitext(name)[1].lower()
 
 
+def format_of(name: str) -> Format | None:
+    return _FORMATS.get(_extension(name))
+
+
 def _format_by_extension(files: list[File]) -> Format:
     for file in files:
         if _extension(file.name) not in _FORMATS:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Set
 from dataclasses import fields, replace
 from typing import Any
 
+from headrace import interruption
 from headrace.errors import ProgrammingError
 from headrace.optimizer.access import inner_seeks
 from headrace.optimizer.bitmaps import place_bitmaps
@@ -36,6 +37,7 @@ class Algorithms:
 
     def join(self, join: Join, hinted: JoinAlgorithm | None) -> Operator:
         """`join` is the hash join, or nested loops if it has no keys."""
+        interruption.check()
         allowed = self.allowed_joins(hinted)
         can_hash = bool(join.keys) and JoinAlgorithm.HASH in allowed
         plans: list[Operator] = [join] if can_hash else []

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from headrace import interruption
 from headrace.functions import split_aggregation
 from headrace.optimizer import collocation
 from headrace.optimizer.algorithms import as_hash_join
@@ -64,6 +65,7 @@ class ExchangePlacer(StreamBuilder):
 
     def _options(self, operator: Operator, order: Order = ()) -> Options:
         if (operator, order) not in self._known:
+            interruption.check()
             self._known[operator, order] = self._find_options(operator, order)
         return self._known[operator, order]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from headrace import interruption
 from headrace.optimizer.access import best_scan
 from headrace.optimizer.algorithms import Algorithms
 from headrace.optimizer.eager import eager_forms
@@ -47,6 +48,7 @@ class Planner:
         return sorted_by(self.plan(node, needed.union(key.column for key in order)), order)
 
     def plan(self, node: logical.Relation, needed: frozenset[Column]) -> Operator:
+        interruption.check()
         match node:
             case logical.Get():
                 return self._scan(node, TRUE, needed)

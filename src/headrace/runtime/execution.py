@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 CANCELLED = 3617
 OUT_OF_MEMORY = 701
 _CACHE_LINE = 64
+_PROMPT_SECONDS = 0.08
 _TICKS_BETWEEN_SIGNAL_CHECKS = 15
 
 
@@ -115,6 +116,14 @@ class _Tasks:
         self.is_open = True
         scheduler.start_branch.run_briefly(self.context.address, 0)
 
+    @property
+    def is_inherited(self) -> bool:
+        """A forked child has none of the tasks."""
+        return self._process != os.getpid()
+
+    def trim(self) -> None:
+        memory.trim(self._dispatcher.pool)
+
     def open_spill_file(self) -> None:
         with self._spill_lock:
             if not self.query.has_spill_file:
@@ -133,7 +142,7 @@ class _Tasks:
 
     def close(self) -> None:
         """If interrupted, this leaves the state alive, for a later call to free."""
-        if self._process != os.getpid():
+        if self.is_inherited:
             return
         address = self.context.address
         if self.is_open:
@@ -152,6 +161,7 @@ class _Tasks:
                 threading.Thread(target=os.close, args=[self.query.spill_file]).start()
             del _Tasks.running[address]
         self._on_close()
+        self.trim()
 
 
 def _whole_lines(size: int) -> int:
@@ -202,6 +212,19 @@ class Execution:
     def close(self) -> None:
         self._tasks.close()
 
+    def stops_promptly(self) -> bool:
+        """Cancel it. A task that is in Python, as to decode a large piece of a file, is slow to."""
+        tasks, deadline = self._tasks, time.monotonic() + _PROMPT_SECONDS
+        if not tasks.is_open or tasks.is_inherited:
+            return True
+        tasks.cancel()
+        with tasks.lock:
+            while tasks.is_open and not scheduler.has_ended.run_briefly(tasks.context.address):
+                if time.monotonic() > deadline:
+                    return False
+                scheduler.watch.run(tasks.context.address, 1)
+        return True
+
     def cancel(self) -> None:
         self._is_cancelled = True
         if self._tasks.is_open:
@@ -222,6 +245,7 @@ class Execution:
                 batch = self._collect()
             if not has_ended:
                 self._program.code.review()
+                tasks.trim()
             if batch is not None:
                 yield batch
 

@@ -5,12 +5,16 @@ An allocation that fails has already failed the query when it gives null; its ca
 
 from __future__ import annotations
 
+import ctypes
+from typing import Any
+
 from headrace.jit import Function, Int, Number, Pointer, Ptr, Struct, routine, system
 from headrace.runtime.records import Arena, Block, Failure, Pool, Query, Task
 from headrace.runtime.scheduler import fail, holding
 
 SIZE_CLASSES = 4 * 64
 _ALIGNMENT = 64
+_TRIMS_PER_LIMIT = 8
 _SMALLEST_BLOCK = 1024
 _LARGEST_ARENA_BLOCK = 256 << 10
 
@@ -106,6 +110,8 @@ def _release_block(fn: Function, query: Query, block: Block) -> None:
             free_list = _free_list(pool, block.size_class)
             block.next = Block(free_list.load_ptr())
             free_list.store(block.ptr)
+        with fn.otherwise():
+            pool.freed += block.size
     with fn.when(~keep):
         system.free(fn, block.allocation)
 
@@ -195,6 +201,14 @@ def adopt_arena(fn: Function, owner: Arena, other: Arena) -> None:
     oldest.value.spanning(8).store(owner.newest)
     owner.newest = other.newest
     other.memory.clear(Arena.SIZE)
+
+
+def trim(pool: Any) -> None:
+    """glibc keeps what each thread frees for that thread, which soon adds up past the budget."""
+    if pool.freed > pool.limit // _TRIMS_PER_LIMIT:
+        pool.freed = 0
+        if malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+            malloc_trim(0)
 
 
 def spare_bytes(task: Task) -> Int:

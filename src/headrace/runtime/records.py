@@ -69,6 +69,7 @@ class Pool(Struct):
     limit = Number()
     kept = Number()
     keep_limit = Number()
+    freed = Number()  # What has gone back to the C library since that was last trimmed.
     free_lists = Pointer()
     page_bytes = Number()  # Of a full page of rows.
     spill_above = Number()  # With more in use, operators write what they hold to disk.

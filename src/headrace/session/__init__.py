@@ -5,6 +5,7 @@ script's results as a lazy stream of events, which is all that the ways in (dbap
 """
 
 from headrace.session.engine import Engine
+from headrace.session.export import csv_text, replacing, write_parquet
 from headrace.session.results import ActualPlan, Chunk, Event, Message, ResultSet, RowCount
 from headrace.session.scripts import is_complete
 from headrace.session.session import Session
@@ -20,5 +21,8 @@ __all__ = [
     "ResultSet",
     "RowCount",
     "Session",
+    "csv_text",
     "is_complete",
+    "replacing",
+    "write_parquet",
 ]

@@ -12,6 +12,7 @@ from headrace.session.assignments import assign
 from headrace.session.bulk import loading_statement
 from headrace.session.calculation import Calculation
 from headrace.session.checking import check_database
+from headrace.session.export import export
 from headrace.session.failures import reported_at
 from headrace.session.objects import ObjectStatements
 from headrace.session.partitioning import PartitionStatements
@@ -23,7 +24,7 @@ from headrace.session.tables import TableStatements
 from headrace.session.writes import Writes
 from headrace.syntax import statements
 from headrace.syntax.statements import Change, Insert, ObjectKind, Select, Statement
-from headrace.syntax.tree import ObjectName
+from headrace.syntax.tree import ObjectName, OpenRowset
 
 
 def run_statement(runner: Runner, statement: Statement, first_line: int) -> Iterator[Event]:
@@ -51,6 +52,8 @@ def _execute(
         case Select(into=ObjectName() as into):
             with runner.writing(into):
                 return TableStatements(runner).select_into(statement, into)
+        case Select(into=OpenRowset() as file):
+            return _export(runner, statement, file)
         case Select() if statement.assignments:
             return assign(runner, statement)
         case Select():
@@ -143,6 +146,20 @@ def _bulk_insert(runner: Runner, statement: statements.BulkInsert) -> int:
     keeps_identity = "KEEPIDENTITY" in dict(statement.options)
     with runner.namespace.workspace.inserting_identity(entry.id if keeps_identity else None):
         return Writes(runner).run_sql(loading_statement(statement, table))
+
+
+def _export(runner: Runner, statement: Select, file: OpenRowset) -> int:
+    runnable, count = runner.prepare(Job.of(statement)), 0
+
+    def counted(chunk: Chunk) -> Chunk:
+        nonlocal count
+        count += len(chunk)
+        return chunk
+
+    path = runner.namespace.workspace.paths.local(file.paths[0])
+    with closing(runner.chunks(runnable)) as chunks:
+        export(ResultSet(runnable.work.fields, map(counted, chunks)), path, dict(file.options))
+    return count
 
 
 def _select(

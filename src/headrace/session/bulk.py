@@ -1,10 +1,11 @@
-"""BULK INSERT, as an INSERT from the file's fields, read as text and converted by T-SQL's rules."""
+"""BULK INSERT, as an INSERT from the file's fields."""
 
 from headrace.binder import TableDefinition
 from headrace.errors import not_supported
+from headrace.files.csv.options import TABLE_WIDTH
 from headrace.syntax.quoting import quoted_name, quoted_string
 from headrace.syntax.statements import BulkInsert, DefaultDefinition
-from headrace.types.sqltype import GUID
+from headrace.types.sqltype import GUID, nvarchar
 
 _READER_OPTIONS = frozenset(
     ["FIRSTROW", "FIELDTERMINATOR", "ROWTERMINATOR", "FIELDQUOTE", "CODEPAGE", "DATAFILETYPE"]
@@ -42,15 +43,16 @@ def loading_statement(statement: BulkInsert, table: TableDefinition) -> str:
             table.is_identity(field) and "KEEPIDENTITY" not in options
         ):
             continue
-        value = f"f{position}"
-        if field.type.is_binary and field.type != GUID:
-            value = f"CONVERT(varbinary(max), {value}, 2)"
+        value = name = quoted_name(field.name)
         if field.name in defaults:
             default = f"CAST({defaults[field.name]} AS {field.type})"
-            value = f"CASE WHEN f{position} IS NULL THEN {default} ELSE {value} END"
-        names.append(quoted_name(field.name))
+            value = f"CASE WHEN {name} IS NULL THEN {default} ELSE {name} END"
+        names.append(name)
         values.append(value)
-        fields.append(f"f{position} nvarchar(max) {position}")
+        fields.append(f"{name} {nvarchar() if field.type == GUID else field.type} {position}")
+    # A file may leave out the computed columns at the table's end.
+    last = max(n for n, field in enumerate(table.fields, 1) if field.name not in table.formulas)
+    reading[quoted_name(TABLE_WIDTH)] = f"{last} {len(table.fields) + 1}"
     arguments = ", ".join(f"{name} = {quoted_string(value)}" for name, value in reading.items())
     return (
         f"INSERT {quoted_name(*table.name.written().parts)} ({', '.join(names)}) "

@@ -37,6 +37,7 @@ _FIRST_SESSION_ID = 51
 _EXTERNAL_TABLES = 128
 _DEFAULT_MEMORY_SHARE = 0.8
 _BUFFER_POOL_SHARE = 0.4
+_MOST_SLACK = 256 << 20  # For what is being decoded or encoded, and what allocators waste.
 _SIZE = re.compile(r"\s*(\d{1,20}(?:\.\d{1,20})?)\s*(?:([KMGT])I?)?B?\s*", re.IGNORECASE)
 _UNITS = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
 
@@ -75,14 +76,15 @@ class Engine:
         # Apart, so that a script of many small INSERTs does not push out what was compiled.
         self.calculations: LruCache[Prepared] = LruCache(PLAN_CACHE_ENTRIES)
 
-        pool_bytes = int(self.max_memory * _BUFFER_POOL_SHARE)
+        budget = self.max_memory - min(self.max_memory // 4, _MOST_SLACK)
+        pool_bytes = int(budget * _BUFFER_POOL_SHARE)
         self.pool = BufferPool(pool_bytes)
         self._external: LruCache[Table] = LruCache(_EXTERNAL_TABLES)
         self.store = (
             DurableStore(folder, self.pool, self.configuration) if folder else Store(self.pool)
         )
         self.runtime = Runtime(
-            self.schedulers, self.max_memory - pool_bytes, seed=seed, always_spills=always_spills
+            self.schedulers, budget - pool_bytes, seed=seed, always_spills=always_spills
         )
         self.reconfigure()
         weakref.finalize(self, _close, self.runtime, self.store)

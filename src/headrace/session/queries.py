@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
-from headrace import binder
+from headrace import binder, interruption
 from headrace.binder import FullName, TableDefinition
 from headrace.codegen import compile_plan
 from headrace.errors import OperationalError
@@ -92,12 +92,12 @@ class Runner:
 
     def prepare(self, job: Job) -> Runnable:
         self.namespace.workspace.lock_for_reading(job.text, self.cancellation)
-        if not self.state.options.statistics_time:
-            return self.planner.prepare(job)
-        watch = Stopwatch()
-        runnable = self.planner.prepare(job)
-        elapsed, cpu = watch.read()
-        self.preparing = self.preparing[0] + elapsed, self.preparing[1] + cpu
+        watch = Stopwatch() if self.state.options.statistics_time else None
+        with interruption.checked_by(self.cancellation.check):
+            runnable = self.planner.prepare(job)
+        if watch:
+            elapsed, cpu = watch.read()
+            self.preparing = self.preparing[0] + elapsed, self.preparing[1] + cpu
         return runnable
 
     def chunks(self, runnable: Runnable) -> Generator[Chunk, None, None]:

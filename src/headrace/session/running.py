@@ -53,8 +53,11 @@ def running(
     finally:
         cancellation.watch(None)
         engine.requests.pop(execution, None)
-        if threading.current_thread().name.startswith(_WORKER_NAME):
-            # Closing waits for the query's workers, and this may be one of them.
+        # Closing waits for the query's workers, and this may be one of them.
+        if (
+            threading.current_thread().name.startswith(_WORKER_NAME)
+            or not execution.stops_promptly()
+        ):
             threading.Thread(target=_close, args=[execution]).start()
         else:
             _close(execution)

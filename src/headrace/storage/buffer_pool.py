@@ -22,7 +22,7 @@ class BufferPool:
         self._lock = threading.Lock()
         # The garbage collector may run while the lock is held, so it only leaves word.
         self._chores: deque[Callable[[], None]] = deque()
-        self._reserved = 0
+        self._reserved = self._evicted = 0
         self.size = 0
 
     def get(self, key: Hashable) -> Chunk | None:
@@ -44,6 +44,12 @@ class BufferPool:
                 self.size += chunk.size
                 self._chunks.move_to_end(key, last=not is_passing)
             self._make_room()
+        if self._evicted > self.capacity // 2:
+            import pyarrow as pa
+
+            # Arrow's allocator would hold on to the memory, beyond the budget.
+            self._evicted = 0
+            pa.default_memory_pool().release_unused()
 
     def reserve(self, size: int, owner: object, share: float) -> bool:
         """Room for as long as `owner` lives, unless that takes over `share` of the pool."""
@@ -71,9 +77,6 @@ class BufferPool:
         while self._chores:
             self._chores.popleft()()
         while self._chunks and self.size + self._reserved > self.capacity:
-            self.size -= self._chunks.popitem(last=False)[1].size
-
-    def clear(self) -> None:
-        with self._lock:
-            self._chunks.clear()
-            self.size = 0
+            size = self._chunks.popitem(last=False)[1].size
+            self.size -= size
+            self._evicted += size

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from headrace import interruption
 from headrace.errors import OperationalError
 from headrace.files.source import Piece, Source
 from headrace.storage.buffer_pool import BufferPool
@@ -47,6 +48,7 @@ class ExternalTable(Table):
         missing = [ordinal for ordinal in keys if ordinal not in chunks]
         if chunks and not missing:
             return chunks[ordinals[0]].record.rows, [chunks[ordinal] for ordinal in ordinals]
+        interruption.check()
         rows, arrays = piece.read(missing)
         lengths = [*map(len, arrays), *(chunk.record.rows for chunk in chunks.values())]
         if rows > piece.row_count or any(length != rows for length in lengths):

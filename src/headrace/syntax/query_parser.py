@@ -20,7 +20,7 @@ _ALIAS_KINDS = (lexer.NAME, lexer.STRING, lexer.UNICODE)
 class QueryParser(SourceParser):
     """A statement's own query is `outermost`. In any other, each SELECT may have an ORDER BY."""
 
-    into: tree.ObjectName | None = None
+    into: tree.ObjectName | tree.OpenRowset | None = None
     _into_allowed = False
 
     def query_with_into(self, common_tables: tuple[tree.CommonTable, ...]) -> Query:
@@ -120,7 +120,7 @@ class QueryParser(SourceParser):
         items = self.comma_list(lambda: self.select_item(may_assign=into_allowed))
         assigned = [item for item in items if isinstance(item, tree.SelectItem) and item.variable]
         if into_allowed and self.accept("INTO"):
-            self.into = self.object_name()
+            self.into = self.file_target() or self.object_name()
         sources = self.comma_list(self.source) if self.accept("FROM") else ()
         where = self.condition() if self.accept("WHERE") else None
         group_by = self._group_by() if self.accept("GROUP") else ()

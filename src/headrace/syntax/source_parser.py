@@ -168,7 +168,19 @@ class SourceParser(ExpressionParser):
     def string(self) -> str:
         return self.expect(*_STRINGS).text
 
-    def _openrowset(self) -> tree.Source:
+    def file_target(self) -> tree.OpenRowset | None:
+        """A file after INTO, written as one is after FROM."""
+        line = self.token.line
+        if self.token.kind in _STRINGS:
+            return tree.OpenRowset(line, (self.string(),), (), None, None)
+        if self.token.kind != "OPENROWSET":
+            return None
+        target = self._openrowset()
+        if len(target.paths) > 1 or target.columns or target.alias:
+            raise not_supported("Writing several files, or one with WITH or an alias,", line)
+        return target
+
+    def _openrowset(self) -> tree.OpenRowset:
         line = self.advance().line
         self.expect("(")
         if not self.accept("BULK"):

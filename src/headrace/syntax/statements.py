@@ -14,6 +14,7 @@ from headrace.syntax.tree import (
     NamedTable,
     Node,
     ObjectName,
+    OpenRowset,
     Query,
     SelectBlock,
     SelectItem,
@@ -45,7 +46,7 @@ class Statement(Node):
 @node
 class Select(Statement):
     query: Query
-    into: ObjectName | None
+    into: ObjectName | OpenRowset | None
     hints: Hints
 
     @property

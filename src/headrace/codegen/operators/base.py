@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
+from headrace import interruption
 from headrace.codegen.builder import BranchBuilder, Memory, ProgramBuilder, State, TaskFunction
 from headrace.codegen.rows import Layout, Row, Shapes
 from headrace.codegen.storing import Storage
@@ -141,6 +142,7 @@ class Translator(ABC, Generic[N]):
         return {column: row[column].shaped(shape) for column, shape in self.shapes.items()}
 
     def _counted(self, fn: TaskFunction, row: Row) -> Row:
+        interruption.check()
         count(fn, self._rows)
         return self._output(row)
 

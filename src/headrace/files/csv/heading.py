@@ -30,10 +30,19 @@ def read_heading(sample: str, line: int, options: CsvOptions) -> Heading:
     samples = {dialect: _first_records(dialect, sample, line) for dialect in dialects}
     dialect = _choose_dialect(samples)
     records = samples[dialect]
+    if options.table_width and not records:
+        return Heading(dialect, [""] * options.table_width[-1], None)
     if not records:
         raise MalformedError(line, "and those after it hold no rows")
     if len(records[0].cells) > MAX_COLUMNS:
         raise MalformedError(records[0].line, f"has more than {MAX_COLUMNS:,} fields")
+    if options.table_width and len(records[0].cells) not in options.table_width:
+        raise MalformedError(
+            records[0].line,
+            f"has {len(records[0].cells)} field(s) separated by {dialect.delimiter!r}, where the "
+            f"table has {options.table_width[-1]} columns. Check FIELDTERMINATOR, ROWTERMINATOR, "
+            "FIRSTROW and FORMAT",
+        )
     after_delimiters = records[0].cells[1:]
     is_spaced = after_delimiters and all(cell.startswith(" ") for cell in after_delimiters)
     if is_spaced and not options.delimiter:

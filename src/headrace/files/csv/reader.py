@@ -3,13 +3,14 @@
 import operator
 import os
 from collections.abc import Hashable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
 from functools import reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from headrace import interruption
 from headrace.files import arrays
 from headrace.files.csv.decoding import Decoder
 from headrace.files.csv.inference import Doubt, Survey, decide, survey
@@ -22,7 +23,8 @@ from headrace.files.source import ColumnFacts, Source
 from headrace.functions import faults
 from headrace.types.sqltype import Field
 
-_MOST_SURVEY_THREADS = 16
+_MOST_SURVEY_THREADS = 4  # Each holds a range, and several copies of it.
+_POLL_SECONDS = 0.02
 
 
 def open_csv(
@@ -76,9 +78,13 @@ def _survey(texts: list[CsvText], layout: Layout) -> list[Survey]:
             for text, positions in zip(texts, layout.positions, strict=True)
             for span in text.ranges
         ]
+        for future in futures:
+            while wait([future], _POLL_SECONDS).not_done:
+                interruption.check()
+            future.result()  # The first fault in the file is raised at once.
         ranges = [future.result() for future in futures]
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=False, cancel_futures=True)
     return [
         reduce(operator.and_, (its_surveys[column] for its_surveys in ranges), Survey())
         for column in range(len(layout.names))

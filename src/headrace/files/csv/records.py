@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TextIO
 
+from headrace import interruption
+
 MAX_RECORD_BYTES = 64 * 2**20
 RANGE_BYTES = 8 * 2**20
 
@@ -93,6 +95,7 @@ class Dialect:
     def cut(self, stream: TextIO, start: int, line: int) -> Iterator[ByteRange]:
         """Cut what is left of a stream, which stands at offset `start` and on `line`."""
         while text := stream.read(RANGE_BYTES):
+            interruption.check()
             text += _read_line(stream, line)
             if self.quote in text:
                 text += self._rest_of_record(stream, text, line)

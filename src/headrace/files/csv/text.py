@@ -3,15 +3,17 @@
 import codecs
 import io
 import os
-import shutil
 import tempfile
 import weakref
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 import pyarrow as pa
 import pyarrow.csv
 
+from headrace import interruption
 from headrace.errors import OperationalError
 from headrace.files.csv.heading import SAMPLE_BYTES, not_utf8, read_heading
 from headrace.files.csv.options import CsvOptions
@@ -22,13 +24,19 @@ from headrace.files.csv.records import (
     Record,
     count_lines,
 )
+from headrace.files.csv.terminators import as_plain_csv
 from headrace.files.paths import File, pin
+
+_READING = {"utf-8": "utf-8-sig"}
 
 
 class CsvText:
     def __init__(self, file: File, options: CsvOptions) -> None:
         self.file = file
-        self._utf8 = file if options.encoding == "utf-8" else self._transcode(options.encoding)
+        is_ready = options.encoding == "utf-8" and options.is_plain
+        self._utf8 = file if is_ready else self._transcode(options)
+        if not options.is_plain:
+            options = replace(options, delimiter=",", terminator="\n", quote='"')
         with self._utf8.open() as binary:
             start = len(codecs.BOM_UTF8) if binary.read(3) == codecs.BOM_UTF8 else 0
             binary.seek(start)
@@ -40,15 +48,24 @@ class CsvText:
             finally:
                 stream.detach()
 
-    def _transcode(self, encoding: str) -> File:
-        """A copy in UTF-8, which lasts as long as this object."""
+    def _transcode(self, options: CsvOptions) -> File:
+        """A copy as plain CSV in UTF-8, which lasts as long as this object."""
+        encoding = options.encoding
         with self.file.open() as binary:
             descriptor, path = tempfile.mkstemp(prefix="headrace-", suffix=".csv")
             weakref.finalize(self, os.unlink, path)
             with open(descriptor, "w", encoding="utf-8", newline="") as copy:
-                stream = io.TextIOWrapper(binary, encoding, newline="")
+                stream = io.TextIOWrapper(binary, _READING.get(encoding, encoding), newline="")
+                blocks: Iterator[str] = iter(partial(stream.read, SAMPLE_BYTES), "")
+                if not options.is_plain:
+                    delimiter = options.delimiter or ","
+                    blocks = as_plain_csv(stream, delimiter, options.terminator, options.quote)
                 try:
-                    shutil.copyfileobj(stream, copy)
+                    for block in blocks:
+                        interruption.check()
+                        copy.write(block)
+                except MalformedError as error:
+                    raise self.file.error(error) from None
                 except UnicodeError:
                     raise self.file.error(f"It is not in the encoding {encoding}") from None
                 finally:

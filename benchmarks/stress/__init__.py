@@ -1,0 +1,1 @@
+"""Crashes, short memory and many connections. Linux only."""
