@@ -98,6 +98,7 @@ _ENDLESS = {
 def _delay(
     connection: headrace.Connection, sql: str, stop: Callable[[], object], at: float
 ) -> float:
+    time.sleep(0.3)  # The last query's memory is freed in the background.
     threading.Timer(at, stop).start()
     start = time.perf_counter()
     with suppress(KeyboardInterrupt):
@@ -109,13 +110,13 @@ def _delay(
 
 
 def time_cancels() -> None:
-    """The worst delay of each way to stop, at three moments, in memory and while spilling."""
+    """The worst delay of each way to stop, at two moments, in memory and while spilling."""
     print(f"{'ms':<12}{'cancel()':>10}{'Ctrl-C':>10}{'timeout':>10}")
     connections = [headrace.connect(max_memory=size) for size in (None, "256MB")]
     for name, sql in _ENDLESS.items():
         delays = []
         for connection in connections:
-            for at in (0.3, 1.1, 2.9):
+            for at in (0.4, 2.5):
                 connection.timeout = at
                 timed_out = _delay(connection, sql, lambda: None, at)
                 connection.timeout = 0

@@ -35,7 +35,8 @@ if TYPE_CHECKING:
 CANCELLED = 3617
 OUT_OF_MEMORY = 701
 _CACHE_LINE = 64
-_PROMPT_SECONDS = 0.08
+_PROMPT_SECONDS = 0.05
+_QUICKLY_FREED_BYTES = 64 << 20
 _TICKS_BETWEEN_SIGNAL_CHECKS = 15
 
 
@@ -153,7 +154,8 @@ class _Tasks:
             while not scheduler.has_ended.run_briefly(address):
                 scheduler.watch.run(address, _TICKS_BETWEEN_SIGNAL_CHECKS)
             self.is_open = False
-            memory.release_all.run_briefly(address)
+            is_large = self.query.held_bytes > _QUICKLY_FREED_BYTES
+            (memory.release_all.run if is_large else memory.release_all.run_briefly)(address)
             scheduler.free_lock.run_briefly(self.query.signal)
             self.context.pinned.clear()
             if self.query.has_spill_file:
@@ -213,7 +215,10 @@ class Execution:
         self._tasks.close()
 
     def stops_promptly(self) -> bool:
-        """Cancel it. A task that is in Python, as to decode a large piece of a file, is slow to."""
+        """Cancel it, and say whether closing it would be quick.
+
+        It is not while a task decodes a large piece of a file, or with gigabytes to free.
+        """
         tasks, deadline = self._tasks, time.monotonic() + _PROMPT_SECONDS
         if not tasks.is_open or tasks.is_inherited:
             return True
@@ -223,7 +228,8 @@ class Execution:
                 if time.monotonic() > deadline:
                     return False
                 scheduler.watch.run(tasks.context.address, 1)
-        return True
+        query = tasks.query
+        return bool(query.failure != Failure.CANCELLED or query.held_bytes <= _QUICKLY_FREED_BYTES)
 
     def cancel(self) -> None:
         self._is_cancelled = True

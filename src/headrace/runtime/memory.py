@@ -6,6 +6,7 @@ An allocation that fails has already failed the query when it gives null; its ca
 from __future__ import annotations
 
 import ctypes
+import threading
 from typing import Any
 
 from headrace.jit import Function, Int, Number, Pointer, Ptr, Struct, routine, system
@@ -208,7 +209,7 @@ def trim(pool: Any) -> None:
     if pool.freed > pool.limit // _TRIMS_PER_LIMIT:
         pool.freed = 0
         if malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-            malloc_trim(0)
+            threading.Thread(target=malloc_trim, args=[0], name="headrace-cleanup").start()
 
 
 def spare_bytes(task: Task) -> Int:
