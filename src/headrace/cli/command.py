@@ -108,7 +108,7 @@ def main(
 
     \b
       headrace -Q "SELECT TOP (5) * FROM 'sales.parquet'"
-      headrace -i report.sql --format csv -o report.csv
+      headrace -i report.sql -o report.csv
     """
     if context.invoked_subcommand:
         if any(value not in (None, {}) for value in context.params.values()):
