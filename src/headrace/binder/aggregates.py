@@ -9,6 +9,7 @@ from typing import TypeAlias
 from headrace import functions
 from headrace.binder.block import Block, Over
 from headrace.functions import compare, convert, faults, operator
+from headrace.functions.collations import collation_of, comparable, extreme
 from headrace.plan.common import AggregateFunction, Frame, Pick, RankFunction
 from headrace.plan.expressions import (
     And,
@@ -57,6 +58,10 @@ def aggregate(
     if name in _DEVIATIONS and argument is not None:
         return _deviation(name, argument, primitive, distinct)
     type = functions.aggregate_type(name, argument_type)
+    if argument is not None and collation_of(argument):
+        if name in ("MIN", "MAX"):
+            return extreme(argument, lambda key: primitive(AggregateFunction[name], key, key.type))
+        argument = comparable(argument) if distinct else argument
     if name != "AVG":
         return primitive(AggregateFunction[name.removesuffix("_BIG")], argument, type)
     total = primitive(

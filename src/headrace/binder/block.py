@@ -13,6 +13,7 @@ from headrace.binder.grouping import grouping_sets
 from headrace.binder.messages import refusal
 from headrace.binder.scope import Clause, Reference
 from headrace.errors import not_supported
+from headrace.functions.collations import comparable
 from headrace.plan.common import (
     AggregateFunction,
     Aggregation,
@@ -23,7 +24,7 @@ from headrace.plan.common import (
     WindowCall,
 )
 from headrace.plan.expressions import Coalesce, Column, Constant, Expr
-from headrace.plan.logical import Aggregate, Compute, Rank, Relation, Window
+from headrace.plan.logical import Compute, Rank, Relation, Window
 from headrace.syntax import tree
 from headrace.types.sqltype import BIGINT, TINYINT, SqlType
 
@@ -82,7 +83,7 @@ class Block:
         distinct = distinct and function not in (AggregateFunction.MIN, AggregateFunction.MAX)
         key = (function, argument, distinct, type)
         if key not in self._aggregations:
-            column = self._factory.new(type)
+            column = self._factory.new(type, like=[argument] if argument else [])
             self._aggregations[key] = Aggregation(column, function, argument, distinct)
         return self._aggregations[key].column
 
@@ -109,19 +110,26 @@ class Block:
     ) -> Column:
         key = _WindowKey(function, argument, type, frame, offset)
         calls = self._windows.setdefault(over, {})
-        return calls.setdefault(key, (self._factory.new(type), over.clause))[0]
+        column = self._factory.new(type, like=[argument] if argument else [])
+        return calls.setdefault(key, (column, over.clause))[0]
 
     def group(self, relation: Relation, sets: Sequence[Sequence[Expr]]) -> Relation:
         keys, order = self.keys, self._concatenation_order
-        relation, columns = self._factory.compute(relation, [*keys, *(expr for expr, _ in order)])
+        relation, columns = self._factory.compute(
+            relation, [*keys, *(comparable(expr) for expr, _ in order)]
+        )
         sort_keys = tuple(map(SortKey, columns[len(keys) :], (down for _, down in order)))
         aggregations = tuple(
             replace(each, order=sort_keys) if each.function is AggregateFunction.CONCAT else each
             for each in self._aggregations.values()
         )
-        whole = Aggregate(relation, tuple(columns[: len(keys)]), aggregations)
+        whole, shown = self._factory.grouped(relation, columns[: len(keys)], aggregations)
         members = [{keys.index(key) for key in each} for each in sets]
         grouped, outputs, groupings = grouping_sets(whole, members, self._factory)
+        if any(column.collation for column in shown):
+            if len(sets) > 1:
+                raise not_supported("Grouping sets under a collation other than the default")
+            outputs = shown
         self._ungrouped = set(relation.columns).difference(outputs)
         self._computed_keys = {
             key: column for key, column in zip(keys, outputs, strict=True) if key is not column
@@ -168,8 +176,10 @@ class Block:
             return known[expr]
 
         def keys_of(over: Over) -> tuple[tuple[Column, ...], tuple[SortKey, ...]]:
-            order = [column_of(expr, over.clause) for expr in over.order]
-            partition = dict.fromkeys(column_of(expr, over.clause) for expr in over.partition)
+            order = [column_of(comparable(expr), over.clause) for expr in over.order]
+            partition = dict.fromkeys(
+                column_of(comparable(expr), over.clause) for expr in over.partition
+            )
             return tuple(partition), tuple(map(SortKey, order, over.descending))
 
         for (over, function), column in self._rankings.items():

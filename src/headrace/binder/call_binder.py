@@ -13,6 +13,7 @@ from headrace.binder.messages import refusal
 from headrace.binder.properties import is_constant
 from headrace.binder.scope import Clause, Reference, Scope
 from headrace.errors import not_supported
+from headrace.functions.collations import comparable, searching
 from headrace.functions.families.dates import starting_weeks_on
 from headrace.functions.families.metadata import CATALOG_FUNCTIONS, with_catalog
 from headrace.plan.common import AggregateFunction, Frame
@@ -84,6 +85,7 @@ class CallBinder(ExpressionBinder):
                 raise refusal(1023, node, name.lower())
             options.append(part.parts[0])
         call = functions.call(node.name, [self.bind(item, scope) for item in arguments], options)
+        call = searching(call)
         if name in ("DATEPART", "DATENAME", "DATETRUNC"):
             return starting_weeks_on(call, self._first_day)
         return with_catalog(call, self.catalog.objects()) if name in CATALOG_FUNCTIONS else call
@@ -120,6 +122,7 @@ class CallBinder(ExpressionBinder):
         if argument is functions.NULL:
             raise refusal(8117, node, node.name.lower())
         if name == "APPROX_COUNT_DISTINCT":
+            argument = argument and comparable(argument)
             return block.aggregation(AggregateFunction.COUNT, argument, BIGINT, distinct=True)
         primitive = partial(block.aggregation, distinct=node.distinct)
         return aggregates.aggregate(name, argument, primitive, node.distinct)

@@ -2,10 +2,13 @@
 
 import itertools
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
+from headrace.functions.collations import collation_of, comparable
+from headrace.plan.common import AggregateFunction, Aggregation
 from headrace.plan.expressions import Call, Case, Coalesce, Column, Constant, Expr
-from headrace.plan.logical import Compute, Relation, Values
-from headrace.types.sqltype import SqlType
+from headrace.plan.logical import Aggregate, Compute, Relation, Values
+from headrace.types.sqltype import Field, SqlType
 
 NO_SOURCE = Values((), ((),))
 """What a SELECT without FROM reads."""
@@ -18,8 +21,17 @@ class ColumnFactory:
         self._numbers = itertools.count(1001)
         self._never_null: set[Column] = set()
 
-    def new(self, type: SqlType, name: str = "", table: str = "", nullable: bool = True) -> Column:
-        column = Column(name or f"Expr{next(self._numbers)}", type, table)
+    def new(
+        self,
+        type: SqlType,
+        name: str = "",
+        table: str = "",
+        nullable: bool = True,
+        like: Sequence[Expr] = (),
+    ) -> Column:
+        """It has the collation of the values that it is `like`."""
+        collation = collation_of(*like) if type.is_text else ""
+        column = Column(name or f"Expr{next(self._numbers)}", type, table, collation=collation)
         if not nullable:
             self._never_null.add(column)
         return column
@@ -35,9 +47,37 @@ class ColumnFactory:
                 unused.remove(expr)
                 columns.append(expr)
             else:
-                columns.append(self.new(expr.type, name or "", nullable=self.is_nullable(expr)))
+                columns.append(self.new(expr.type, name or "", "", self.is_nullable(expr), [expr]))
                 definitions.append((columns[-1], expr))
         return Compute(relation, tuple(definitions)) if definitions else relation, columns
+
+    def of_field(self, field: Field, table: str = "") -> Column:
+        column = self.new(field.type, field.name, table, field.nullable)
+        return replace(column, collation=field.collation) if field.collation else column
+
+    def comparable(
+        self, relation: Relation, columns: Sequence[Column]
+    ) -> tuple[Relation, list[Column]]:
+        """For each column, one that groups and sorts as it does under its collation."""
+        if not any(column.collation for column in columns):
+            return relation, list(columns)
+        return self.compute(relation, list(map(comparable, columns)))
+
+    def grouped(
+        self, relation: Relation, keys: Sequence[Column], aggregations: tuple[Aggregation, ...] = ()
+    ) -> tuple[Aggregate, list[Column]]:
+        """The groups of `keys` under their collations, and what became of each key."""
+        relation, compared = self.comparable(relation, keys)
+        shown = [
+            self.new(key.type, key.name, "", self.is_nullable(key), [key]) if key.collation else key
+            for key in keys
+        ]
+        spellings = [
+            Aggregation(column, AggregateFunction.MIN, key)
+            for column, key in zip(shown, keys, strict=True)
+            if key.collation
+        ]
+        return Aggregate(relation, tuple(compared), (*aggregations, *spellings)), shown
 
     def pad(self, columns: Iterable[Column]) -> None:
         """Note that an outer join gives these columns NULL in rows without a match."""

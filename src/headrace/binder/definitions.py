@@ -13,7 +13,8 @@ from headrace.binder.schema import FullName, Identity, TableDefinition
 from headrace.binder.scope import Clause, Scope, Table, repeated_name
 from headrace.binder.type_names import bind_type
 from headrace.errors import not_supported
-from headrace.plan.expressions import Expr, Parameter, walk
+from headrace.functions.collations import collated, collation_of
+from headrace.plan.expressions import Column, Expr, Parameter, walk
 from headrace.plan.tables import CLUSTERED, HEAP, Index, IndexKey, PartitionFunction, Partitioning
 from headrace.syntax import tree
 from headrace.syntax.statements import (
@@ -70,8 +71,8 @@ def with_columns(
             continue
         is_key = equality_key(column.name) in keys or column.identity is not None
         nullable = not is_key if column.nullable is None else column.nullable
-        type = bind_type(column.type)
-        fields[column] = Field(column.name, type, nullable)
+        fields[column] = field_of(column, nullable)
+        type = fields[column].type
         if column.identity:
             if identity:
                 raise refusal(2744, column, table.name.base)
@@ -85,10 +86,17 @@ def with_columns(
             if functions.is_volatile(value) or any(isinstance(p, Parameter) for p in walk(value)):
                 raise not_supported("A computed column that is not deterministic", column.line)
             nullable &= column.nullable is not False
-            fields[column] = Field(column.name, value.type, nullable)
+            fields[column] = Field(column.name, value.type, nullable, collation_of(value))
             formulas[column.name] = column.formula
     added = [fields[column] for column in elements.columns]
     return replace(table, fields=(*table.fields, *added), identity=identity, formulas=formulas)
+
+
+def field_of(column: ColumnDefinition, nullable: bool) -> Field:
+    assert column.type is not None
+    type = bind_type(column.type)
+    name = column.collation and collation_of(collated(Column("", type), column.collation))
+    return Field(column.name, type, nullable, name)
 
 
 def _over_fields(
@@ -96,7 +104,7 @@ def _over_fields(
 ) -> tuple[Expr, bool]:
     """Part of a table's definition, and whether it can be NULL."""
     binder = QueryBinder(catalog)
-    columns = [binder.factory.new(each.type, each.name, nullable=each.nullable) for each in fields]
+    columns = list(map(binder.factory.of_field, fields))
     row = Table("", [each.name for each in fields], columns, False)
     if any(isinstance(part, tree.Query) for part in tree.descendants(node)):
         raise refusal(1046, node)
@@ -155,7 +163,7 @@ def _foreign_key(
     if parent.referenced_index(key) is None:
         raise refusal(1776, key, parent.name.short, key.name)
     for their, our in zip(theirs, ours, strict=True):
-        if their.type != our.type:
+        if (their.type, their.collation) != (our.type, our.collation):
             raise refusal(
                 1778, key, parent.name.base, their.name, table.name.base, our.name, key.name
             )
@@ -186,6 +194,8 @@ def with_index(
         raise refusal(10601, definition)
 
     keys = _keys(table, definition)
+    if definition.unique and any(table.fields[key.ordinal].collation for key in keys):
+        raise not_supported("A unique key under a collation other than the default")
     if is_primary and any(table.fields[key.ordinal].nullable for key in keys):
         raise refusal(8111, definition, table.name.base)
     partitioning = own.partitioning
@@ -242,6 +252,8 @@ def _partitioning(
     if function is None:
         raise refusal(1921, placement, placement.name)
     ordinal = table.ordinal(placement.column, placement)
+    if table.fields[ordinal].collation:
+        raise not_supported("Partitioning under a collation other than the default")
     if (type := table.fields[ordinal].type) != function.type:
         raise refusal(7726, placement, placement.column, type, function.name, function.type)
     return Partitioning(placement.name, function, ordinal)

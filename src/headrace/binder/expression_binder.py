@@ -1,7 +1,7 @@
 """Binds values and conditions. Their types come from `headrace.functions`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TypeAlias
 
@@ -16,7 +16,7 @@ from headrace.binder.properties import has_subquery
 from headrace.binder.scope import BoundQuery, Clause, Reference, Scope
 from headrace.binder.type_names import bind_type
 from headrace.errors import Error, not_supported
-from headrace.functions import collations
+from headrace.functions.collations import collated, collation_of
 from headrace.plan.expressions import (
     And,
     AnySubquery,
@@ -112,9 +112,8 @@ class ExpressionBinder(ABC):
             case tree.FunctionCall():
                 return self.call(node, scope)
             case tree.Collate():
-                if collations.sensitivity(node.name) != collations.DEFAULT:
-                    raise not_supported(f"COLLATE {node.name}, outside a comparison or ORDER BY,")
-                return self.bind(node.operand, scope)
+                operand = self.bind(node.operand, scope)
+                return operand if operand is functions.NULL else collated(operand, node.name)
             case tree.UserCall():
                 return self.user_call(node, scope)
             case tree.Variable():
@@ -136,7 +135,9 @@ class ExpressionBinder(ABC):
     def _condition(self, node: tree.Condition, scope: Scope) -> Expr:
         match node:
             case tree.Compare():
-                return functions.compare(node.op, *self.compared((node.left, node.right), scope))
+                return functions.compare(
+                    node.op, self.bind(node.left, scope), self.bind(node.right, scope)
+                )
             case tree.And():
                 return _connect(And, [self.bind(term, scope) for term in node.terms])
             case tree.Or():
@@ -145,35 +146,17 @@ class ExpressionBinder(ABC):
                 return Not(self.bind(node.operand, scope))
             case tree.IsNull():
                 return IsNull(self.bind(node.operand, scope))
-            case tree.InList(operand=tree.Collate()):
-                pairs = (self.compared((node.operand, item), scope) for item in node.items)
-                return _connect(Or, [functions.compare(Comparison.EQ, *pair) for pair in pairs])
             case tree.InList():
                 return self._in_list(node, scope)
             case tree.Like():
-                (text, pattern), rule = self._collated((node.operand, node.pattern), scope)
+                text, pattern = self.bind(node.operand, scope), self.bind(node.pattern, scope)
                 escape = self.bind(node.escape, scope) if node.escape else None
-                return functions.like(text, pattern, escape, rule)
+                return functions.like(text, pattern, escape)
             case tree.Exists():
                 return Exists(self._subquery(node.query, scope, in_exists=True).relation)
             case tree.Quantified():
                 return self._quantified(node, scope)
         raise TypeError(node)
-
-    def _collated(self, nodes: Sequence[tree.Expression], scope: Scope) -> tuple[list[Expr], str]:
-        """Their values, and the collation that any of them names."""
-        named = {collations.sensitivity(n.name) for n in nodes if isinstance(n, tree.Collate)}
-        if len(named) > 1:
-            raise refusal(468, nodes[0])
-        values = [self.bind(n.operand if isinstance(n, tree.Collate) else n, scope) for n in nodes]
-        return values, min(named, default=collations.DEFAULT)
-
-    def compared(self, nodes: Sequence[tree.Expression], scope: Scope) -> list[Expr]:
-        """Values that order as the nodes do under their collation."""
-        values, rule = self._collated(nodes, scope)
-        if rule == collations.DEFAULT:
-            return values
-        return [v if v is functions.NULL else collations.collation_key(v, rule) for v in values]
 
     def _variable(self, node: tree.Variable) -> Expr:
         is_system = node.name.startswith("@@")
@@ -233,7 +216,8 @@ class ExpressionBinder(ABC):
 
         constants = ConstantSets(operand)
         items = [self.bind(item, scope) for item in node.items]
-        others = [item for item in items if not constants.add(item)]
+        is_collated = operand.type.is_text and bool(collation_of(operand, *items))
+        others = [item for item in items if is_collated or not constants.add(item)]
         operands = copies()
         terms = constants.terms(operands)
         terms += [functions.compare(Comparison.EQ, next(operands), item) for item in others]

@@ -80,7 +80,6 @@ _MESSAGES = {
     465: "Recursive references are not allowed in subqueries.",
     467: "GROUP BY, HAVING, or aggregate functions are not allowed in the recursive part of a "
     "recursive common table expression '{}'.",
-    468: "Cannot resolve the collation conflict between the two sides of a comparison.",
     544: "Cannot insert explicit value for identity column in table '{}' when IDENTITY_INSERT is"
     " set to OFF.",
     545: "Explicit value must be specified for identity column in table '{}' when "

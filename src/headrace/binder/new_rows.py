@@ -1,6 +1,7 @@
 """The rows that a statement stores: with defaults, identities and computed columns, checked."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from headrace import functions
@@ -158,8 +159,9 @@ class NewRows:
         return failures
 
     def _own(self, node: tree.Expression | tree.Condition, columns: Sequence[Column]) -> Expr:
-        names = [field.name for field in self._table.fields][: len(columns)]
-        row = Table(self._table.name.base, names, columns, False)
+        pairs = list(zip(self._table.fields, columns, strict=False))
+        collated = [replace(column, collation=field.collation) for field, column in pairs]
+        row = Table(self._table.name.base, [field.name for field, _ in pairs], collated, False)
         with self._binder.within(self._table.name.written(), {}):
             return self._binder.bind(node, Scope((row,), Clause.WHERE, None))
 

@@ -28,7 +28,7 @@ from headrace.plan.expressions import (
     Parameter,
     columns_of,
 )
-from headrace.plan.logical import Aggregate, Filter, Limit, Rank, Relation, Window
+from headrace.plan.logical import Filter, Limit, Rank, Relation, Window
 from headrace.syntax import tree
 from headrace.types.collation import equality_key
 from headrace.types.sqltype import BIGINT, FLOAT, INT, Kind
@@ -95,12 +95,12 @@ class QueryBinder(SourceBinder):
         exprs += [block.regroup(expr, Clause.ORDER_BY) for expr in extras]
         relation, columns = self.factory.compute(block.rank(relation), exprs, items.names)
         if node.distinct:
-            relation = Aggregate(relation, tuple(columns))
+            relation, columns = self.factory.grouped(relation, columns)
         values = [
             expr if isinstance(expr, Constant) else column
             for expr, column in zip(items.exprs, columns, strict=False)
         ]
-        order = _sort_keys(order_by, positions, columns)
+        relation, order = self._sorted(relation, order_by, [columns[at] for at in positions])
         return BoundQuery(relation, columns[:width], values, items, order)
 
     def _grouping_sets(
@@ -149,7 +149,15 @@ class QueryBinder(SourceBinder):
         self.budget.tables = most
         bound = combine(node, operands, self.factory)
         positions, _ = self._ordering(order_by, bound.select_list, 104)
-        return replace(bound, order=_sort_keys(order_by, positions, bound.columns))
+        keys = [bound.columns[position] for position in positions]
+        relation, order = self._sorted(bound.relation, order_by, keys)
+        return replace(bound, relation=relation, order=order)
+
+    def _sorted(
+        self, relation: Relation, order_by: Sequence[tree.OrderItem], columns: Sequence[Column]
+    ) -> tuple[Relation, tuple[SortKey, ...]]:
+        relation, keys = self.factory.comparable(relation, columns)
+        return relation, tuple(map(SortKey, keys, (item.descending for item in order_by)))
 
     def _ordering(
         self, order_by: Sequence[tree.OrderItem], items: SelectList, unlisted_error: int | None
@@ -169,7 +177,7 @@ class QueryBinder(SourceBinder):
         for number, item in enumerate(order_by, 1):
             position = _listed_position(item.expression, keys)
             if position is None:
-                (expr,) = self.compared([item.expression], scope)
+                expr = self.bind(item.expression, scope)
                 if isinstance(expr, Parameter) or is_constant(expr):
                     raise refusal(1008 if isinstance(expr, Parameter) else 408, item, number)
                 if expr not in known:
@@ -261,12 +269,3 @@ def _listed_position(node: tree.Expression, name_keys: Sequence[str]) -> int | N
             raise refusal(209, node, node.parts[0])
         return name_keys.index(key) if matches else None
     return None
-
-
-def _sort_keys(
-    order_by: Sequence[tree.OrderItem], positions: Sequence[int], columns: Sequence[Column]
-) -> tuple[SortKey, ...]:
-    return tuple(
-        SortKey(columns[position], item.descending)
-        for item, position in zip(order_by, positions, strict=True)
-    )

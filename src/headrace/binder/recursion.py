@@ -81,6 +81,8 @@ def combine(
         made = tuple(column.fresh() for column in made)
         sources = tuple(tuple(step.columns) for step in steps)
         repeated = UnionAll(made, tuple(step.relation for step in steps), sources)
-    outputs = tuple(factory.new(column.type, column.name) for column in anchor.columns)
+    outputs = tuple(
+        factory.new(column.type, column.name, like=[column]) for column in anchor.columns
+    )
     relation = Recursion(outputs, anchor.relation, repeated, (tuple(anchor.columns), made))
     return BoundQuery(relation, outputs, outputs, anchor.select_list)

@@ -100,7 +100,10 @@ def split(
     separator = Case(
         ((is_one, separator),), functions.refusal(separator.type, 214, message), separator.type
     )
-    columns = [factory.new(varying(text.type), "value"), factory.new(BIGINT, "ordinal")]
+    columns = [
+        factory.new(varying(text.type), "value", like=[text]),
+        factory.new(BIGINT, "ordinal"),
+    ]
     relation = Generate(NO_SOURCE, RowFunction.SPLIT, (text, separator), *columns)
     shown = columns[: 2 if arguments[2:] and functions.evaluate(arguments[2]) else 1]
     return relation, [column.name for column in shown], shown

@@ -6,8 +6,8 @@ from headrace import functions
 from headrace.binder.columns import ColumnFactory
 from headrace.binder.messages import at_line_of, refusal
 from headrace.binder.scope import BoundQuery
-from headrace.plan.expressions import Column, Compare, Comparison, Expr, conjunction
-from headrace.plan.logical import Aggregate, Join, JoinKind, Relation, UnionAll
+from headrace.plan.expressions import Column, Comparison, Expr, conjunction
+from headrace.plan.logical import Join, JoinKind, Relation, UnionAll
 from headrace.syntax.tree import SetOperation, SetOperator
 
 
@@ -21,7 +21,9 @@ def combine(
     ]
     if node.operator in (SetOperator.UNION, SetOperator.UNION_ALL):
         columns = [
-            factory.new(cells[0].type, name, "", any(map(factory.is_nullable_before_cast, cells)))
+            factory.new(
+                cells[0].type, name, "", any(map(factory.is_nullable_before_cast, cells)), cells
+            )
             for name, *cells in zip(operands[0].names, *rows, strict=True)
         ]
         relation: Relation = UnionAll(
@@ -35,7 +37,7 @@ def combine(
         for branch, its_columns in branches[1:]:
             relation = Join(kind, relation, branch, _all_same(columns, its_columns))
     if node.operator is not SetOperator.UNION_ALL:
-        relation = Aggregate(relation, tuple(columns))
+        relation, columns = factory.grouped(relation, columns)
     return BoundQuery(relation, columns, columns, operands[0].select_list)
 
 
@@ -50,4 +52,6 @@ def _converted(node: SetOperation, operands: Sequence[BoundQuery]) -> list[tuple
 
 
 def _all_same(left: Sequence[Column], right: Sequence[Column]) -> Expr:
-    return conjunction(Compare(Comparison.IS, *pair) for pair in zip(left, right, strict=True))
+    return conjunction(
+        functions.compare(Comparison.IS, *pair) for pair in zip(left, right, strict=True)
+    )

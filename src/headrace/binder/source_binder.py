@@ -254,7 +254,8 @@ class SourceBinder(RoutineBinder):
             raise refusal(252, definition, definition.name)
         names = column_names(anchor.names, definition.columns, definition.name, definition)
         columns = [
-            self.factory.new(c.type, name) for c, name in zip(anchor.columns, names, strict=True)
+            self.factory.new(c.type, name, like=[c])
+            for c, name in zip(anchor.columns, names, strict=True)
         ]
         return _exposed(LastRound(tuple(columns)), names, columns, node.alias, node.name)
 
@@ -267,10 +268,7 @@ class SourceBinder(RoutineBinder):
     ) -> Rows:
         self.budget.add_table(node)
         shown = alias.name if alias else PurePath(table.name).stem if table.is_file else table.name
-        columns = [
-            self.factory.new(field.type, field.name, shown, field.nullable)
-            for field in table.fields
-        ]
+        columns = [self.factory.of_field(field, shown) for field in table.fields]
         bindings = tuple((column, ordinal) for ordinal, column in enumerate(columns))
         relation = Get(table, bindings, alias.name if alias else "")
         return _exposed(relation, [field.name for field in table.fields], columns, alias, name)
@@ -294,7 +292,7 @@ class SourceBinder(RoutineBinder):
         for name, cells in zip(names, zip(*rows, strict=True), strict=True):
             exprs, type = functions.unify(cells)
             nullable = any(map(self.factory.is_nullable_before_cast, exprs))
-            columns.append(self.factory.new(type, name, table, nullable))
+            columns.append(self.factory.new(type, name, table, nullable, exprs))
             converted.append(exprs)
         return Values(tuple(columns), tuple(zip(*converted, strict=True)) or ((),))
 

@@ -89,6 +89,6 @@ def _fields(
     binder: QueryBinder, names: Sequence[str], columns: Sequence[Column]
 ) -> tuple[Field, ...]:
     return tuple(
-        Field(name, column.type, binder.factory.is_nullable(column))
+        Field(name, column.type, binder.factory.is_nullable(column), column.collation)
         for name, column in zip(names, columns, strict=True)
     )

@@ -7,6 +7,7 @@ from functools import cmp_to_key
 from typing import Any
 
 from headrace.functions import faults
+from headrace.functions.collations import comparable, rule_of
 from headrace.functions.conversion import convert, type_nulls
 from headrace.plan.expressions import Compare, Comparison, Expr
 from headrace.types import collation, rules
@@ -37,6 +38,9 @@ OPERATORS: dict[Comparison, Callable[[Any, Any], Any]] = {
 def compare(op: Comparison, left: Expr, right: Expr) -> Expr:
     """A comparison, with a conversion only where the two raw forms differ."""
     left, right = type_nulls(left, right)
+    if left.type.is_text and right.type.is_text:
+        rule = rule_of(left, right)
+        return Compare(op, comparable(left, rule), comparable(right, rule))
     if _raw_form(left.type) == _raw_form(right.type):
         return Compare(op, left, right)
     type = rules.dominant(left.type, right.type)

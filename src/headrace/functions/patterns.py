@@ -13,7 +13,7 @@ from typing import TypeAlias
 
 from headrace.errors import DataError
 from headrace.functions import faults
-from headrace.functions.collations import DEFAULT, compare, fold
+from headrace.functions.collations import DEFAULT, compare, fold, rule_of
 from headrace.functions.conversion import as_text
 from headrace.functions.registry import Definition, defines
 from headrace.plan.expressions import Call, Constant, Expr
@@ -50,7 +50,8 @@ LikeToken: TypeAlias = str | Wildcard | CharacterClass
 _NOTHING = CharacterClass(())
 
 
-def like(text: Expr, pattern: Expr, escape: Expr | None = None, rule: str = DEFAULT) -> Expr:
+def like(text: Expr, pattern: Expr, escape: Expr | None = None) -> Expr:
+    rule = rule_of(text, pattern)
     arguments = (text, pattern) if escape is None else (text, pattern, escape)
     name, options = ("like", ()) if rule == DEFAULT else ("collated_like", (rule,))
     return Call(name, tuple(map(as_text, arguments)), BOOLEAN, options)

@@ -82,6 +82,8 @@ def _fold(expr: Expr) -> Expr:
 
 
 def _call(call: Call) -> Expr:
+    if call.function == "collate":
+        return call.arguments[0]
     function = definition(call)
     if function.strict and any(map(_is_null, call.arguments)):
         return Constant(None, call.type)

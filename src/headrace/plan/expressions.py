@@ -44,6 +44,7 @@ class Column(Expr):
     type: SqlType
     table: str = ""
     id: int = field(default_factory=_column_ids.__next__)
+    collation: str = ""  # For the binder, which writes any but the default out as calls.
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Column) and other.id == self.id
@@ -53,7 +54,7 @@ class Column(Expr):
 
     def fresh(self) -> Column:
         """Another column that looks like this one."""
-        return Column(self.name, self.type, self.table)
+        return Column(self.name, self.type, self.table, collation=self.collation)
 
 
 @dataclass(frozen=True)

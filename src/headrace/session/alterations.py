@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from headrace import binder
 from headrace.binder import TableDefinition
+from headrace.binder.definitions import field_of
 from headrace.binder.new_rows import conflict
 from headrace.errors import IntegrityError, ProgrammingError
 from headrace.plan.tables import Index
@@ -24,7 +25,6 @@ from headrace.syntax.statements import (
     Rule,
 )
 from headrace.types.collation import equality_key
-from headrace.types.sqltype import Field
 
 
 class Alteration:
@@ -130,16 +130,20 @@ class Alteration:
 
     def _alter_column(self, column: statements.ColumnDefinition) -> None:
         table, ordinal = self._table, self._ordinal(column.name)
-        assert column.type is not None
         old = table.fields[ordinal]
         nullable = not table.is_identity(old) and column.nullable is not False
-        new = Field(old.name, binder.bind_type(column.type), nullable)
+        new = replace(field_of(column, nullable), name=old.name)
         for each in self._dependents(ordinal):
             is_primary = isinstance(each, Index) and each.constraint == "PRIMARY KEY"
             may_resize = (
                 not isinstance(each, ForeignKeyDefinition | str) and old.type.kind is new.type.kind
             )
-            if (is_primary and nullable) or not (may_resize or old.type == new.type):
+            is_recollated = new.collation != old.collation
+            if (
+                (is_primary and nullable)
+                or is_recollated
+                or not (may_resize or old.type == new.type)
+            ):
                 raise _depended_on(each, old.name)
         fields = (*table.fields[:ordinal], new, *table.fields[ordinal + 1 :])
         self._rebuild(replace(table, fields=fields))

@@ -285,7 +285,7 @@ def _column_descriptions(moment: Moment) -> _Rows:
             type.precision if is_number else None,
             type.scale if is_number and type.is_exact else None,
             type.scale if type.is_temporal else None,
-            collation.NAME if type.is_text else None,
+            (field.collation or collation.NAME) if type.is_text else None,
         )
 
 

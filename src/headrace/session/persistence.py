@@ -96,6 +96,7 @@ def _table_record(table: TableDefinition) -> dict[str, Any]:
     return {
         "fields": [
             {"name": each.name, "type": _type_record(each.type), "nullable": each.nullable}
+            | ({"collation": each.collation} if each.collation else {})
             for each in table.fields
         ],
         "indexes": list(map(_index_record, table.indexes)),
@@ -196,7 +197,10 @@ def _function(name: str, of: list[Any], ends: list[Any], range_right: bool) -> P
 def _table(name: FullName, record: dict[str, Any]) -> TableDefinition:
     return TableDefinition(
         name,
-        tuple(Field(f["name"], _type(*f["type"]), f["nullable"]) for f in record["fields"]),
+        tuple(
+            Field(f["name"], _type(*f["type"]), f["nullable"], f.get("collation", ""))
+            for f in record["fields"]
+        ),
         tuple(map(_index, record["indexes"])),
         tuple(map(_rule, record["rules"])),
         record["identity"] and Identity(*record["identity"]),

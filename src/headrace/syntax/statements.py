@@ -215,6 +215,7 @@ class ColumnDefinition(Node):
     nullable: bool | None
     identity: tuple[int, int] | None = None
     formula: Formula | None = None
+    collation: str = ""
 
 
 @node

@@ -55,8 +55,10 @@ class TableParser(HintParser):
         if self.accept("AS"):
             formula = statements.Formula(line, *self.with_source(self.expression))
         type_name, nullable, identity = None if formula else self.type_name(), None, None
+        collation = ""
         while True:
-            self.default_collation()
+            if self.accept("COLLATE"):
+                collation = self.name()
             if self.accept("NOT", "FOR", "REPLICATION") or any(map(self.accept, _STORAGE_WORDS)):
                 continue
             if self.token.kind in ("NULL", "NOT"):
@@ -71,13 +73,13 @@ class TableParser(HintParser):
                 constraints.append(self._constraint(name))
             else:
                 return statements.ColumnDefinition(
-                    line, name, type_name, nullable, identity, formula
+                    line, name, type_name, nullable, identity, formula, collation
                 )
 
     def default_collation(self) -> None:
-        """An optional COLLATE clause, where only the one collation of stored text will do."""
+        """An optional COLLATE clause, of a database, where only the default will do."""
         if self.accept("COLLATE") and not _DEFAULT_COLLATION.fullmatch(name := self.name()):
-            raise not_supported(f"Storing text under the collation {name}", self.offender.line)
+            raise not_supported(f"A database under the collation {name}", self.offender.line)
 
     def _seed_and_step(self) -> tuple[int, int]:
         seed = -self.integer() if self.accept("-") else self.integer()

@@ -192,3 +192,4 @@ class Field:
     name: str
     type: SqlType
     nullable: bool = True
+    collation: str = ""  # Its name, if it is not the default.

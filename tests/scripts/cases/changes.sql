@@ -176,7 +176,9 @@ SELECT s FROM t WHERE n < 4 AND s LIKE '[A-B]%' COLLATE Latin1_General_BIN ORDER
 SELECT s FROM t WHERE n < 4 AND s COLLATE Latin1_General_CS_AS LIKE '[A-B]' AND s LIKE '_' ORDER BY n
 SELECT n FROM t WHERE s COLLATE Latin1_General_CS_AS LIKE 'a%' AND N'Café' COLLATE Latin1_General_CI_AI LIKE '%FE'
 => B; A | B; A | 1
-SELECT DISTINCT s COLLATE Latin1_General_BIN FROM t
+SELECT COUNT(DISTINCT s COLLATE Latin1_General_BIN), COUNT(DISTINCT s) FROM t WHERE n < 4
+=> 3, 2
+SELECT LTRIM(s COLLATE Latin1_General_BIN, 'a') FROM t
 => Msg 40514
 
 == what cannot change an answer

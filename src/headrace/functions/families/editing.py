@@ -123,9 +123,10 @@ def _patindex(pattern: Expr, text: Expr) -> Expr:
     )
 
 
-@defines("patindex")
+@defines("patindex", "collated_patindex")
 def _define_patindex(call: Call) -> Definition:
-    columns = [Column("", argument.type) for argument in call.arguments]
+    name = f"Latin1_General_{call.options[0]!s}" if call.options else ""
+    columns = [Column("", argument.type, collation=name) for argument in call.arguments]
     matches = evaluator(like(columns[1], columns[0]), columns)
 
     def apply(pattern: str, text: str) -> int:

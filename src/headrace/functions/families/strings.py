@@ -6,6 +6,7 @@ from typing import AnyStr
 from headrace.errors import DataError, not_supported
 from headrace.functions import faults
 from headrace.functions.binary_casts import CODE_PAGE, to_code_page
+from headrace.functions.collations import folder_of
 from headrace.functions.conversion import NULL, as_integer, as_text, convert
 from headrace.functions.registry import MAX_ARGUMENTS, Definition, builtin, defines
 from headrace.plan.expressions import Call, Coalesce, Constant, Expr
@@ -190,16 +191,16 @@ def _replace(*values: Expr) -> Expr:
     return Call("replace", texts, _growing_type(*texts))
 
 
-@defines("replace")
+@defines("replace", "collated_replace")
 def _define_replace(call: Call) -> Definition:
-    capacity = _capacity(call.type)
+    capacity, fold = _capacity(call.type), folder_of(call)
 
     def apply(text: str, old: str, new: str) -> str:
         if not old:
             return text
         # Folding keeps positions, so the folded text shows where to cut the real one.
         kept, position = [], 0
-        for part in fold_case(text).split(fold_case(old)):
+        for part in fold(text).split(fold(old)):
             kept.append(text[position : position + len(part)])
             position += len(part) + len(old)
         new = new[:capacity]
@@ -241,10 +242,12 @@ def _charindex(sought: Expr, text: Expr, start: Expr | None = None) -> Expr:
     return Call("charindex", (as_text(sought), text, start), _position_type(text))
 
 
-@defines("charindex")
+@defines("charindex", "collated_charindex")
 def _define_charindex(call: Call) -> Definition:
+    fold = folder_of(call)
+
     def apply(sought: str, text: str, start: int) -> int:
-        return fold_case(text).find(fold_case(sought), max(start - 1, 0)) + 1 if sought else 0
+        return fold(text).find(fold(sought), max(start - 1, 0)) + 1 if sought else 0
 
     return Definition(apply)
 
