@@ -1,5 +1,5 @@
 # Each target makes the virtual environment that it needs. Pass options in ARGS:
-#   make test ARGS="-k joins"      make bench ARGS="--scale 0.1 --storage parquet"
+#   make test ARGS="-k joins"      make bench ARGS="tpch --scale 0.1 --parquet"
 
 PYTHON ?= python3
 VENV ?= .venv
@@ -20,7 +20,7 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports --no-logo
 
 bench: $(VENV)/.dev
-	$(BIN)/python -m benchmarks.tpch $(ARGS)
+	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 techniques: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.techniques

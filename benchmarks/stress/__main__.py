@@ -5,17 +5,15 @@ from pathlib import Path
 
 import click
 
+from benchmarks.speed.suites import DATA_FOLDER, SUITES
 from benchmarks.stress import concurrency, durability, limits
-from benchmarks.tpch.data import DATA_FOLDER, generate
 
-
-def _tpch(scale: float, data: Path | None) -> Path:
-    folder = data or DATA_FOLDER / f"tpch-{scale:g}"
-    generate(folder, scale)
-    return folder
-
-
-_data = click.option("--data", type=click.Path(path_type=Path), help="TPC-H's Parquet files.")
+_data = click.option(
+    "--data",
+    type=click.Path(path_type=Path),
+    default=DATA_FOLDER,
+    help="Where tables are generated.",
+)
 
 
 @click.group()
@@ -42,18 +40,18 @@ def faults() -> None:
 
 @main.command()
 @_data
-def disk(data: Path | None) -> None:
+def disk(data: Path) -> None:
     """Load TPC-H at scale factor 1 into a folder, beside DuckDB."""
-    limits.load_to_disk(_tpch(1, data))
+    limits.load_to_disk(SUITES["tpch"].tables(1, data))
 
 
 @main.command()
 @click.option("--scale", default=10.0)
 @click.option("--max-memory", default="1GB")
 @_data
-def memory(scale: float, max_memory: str, data: Path | None) -> None:
+def memory(scale: float, max_memory: str, data: Path) -> None:
     """Run TPC-H on Parquet, a skewed join and huge results under max_memory."""
-    limits.run_tpch(_tpch(scale, data), max_memory)
+    limits.run_tpch(SUITES["tpch"].tables(scale, data), max_memory)
     limits.run_skewed_join(max_memory)
     limits.hand_over_rows()
 

@@ -9,17 +9,17 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 import headrace
+from benchmarks.speed.answers import Answer, Row
+from benchmarks.speed.engines import Storage, open_duckdb, open_headrace
+from benchmarks.speed.queries import Query, own_queries
 from benchmarks.timing import alone, milliseconds, process_figure
-from benchmarks.tpch.answers import Answer, Row
-from benchmarks.tpch.data import Storage, open_duckdb, open_headrace
-from benchmarks.tpch.queries import NUMBERS, Query
 from headrace.runtime import finish_background_compiles, usable_cpus
 
 MB = 2**20
 
 
 def load_to_disk(data: Path) -> None:
-    threads, queries = usable_cpus(), list(map(Query.load, NUMBERS))
+    threads, queries = usable_cpus(), own_queries("tpch")
     with tempfile.TemporaryDirectory() as scratch:
         folder, file = Path(scratch, "headrace"), Path(scratch, "duckdb")
         start = time.perf_counter()
@@ -49,8 +49,8 @@ def _run_once(data: Path, max_memory: str | None) -> list[tuple[float, list[Row]
     connection, session = open_headrace(data, Storage.PARQUET, usable_cpus(), max_memory=max_memory)
     runs = []
     with closing(connection):
-        for number in NUMBERS:
-            elapsed, rows = milliseconds(connection, Query.load(number).text)
+        for query in own_queries("tpch"):
+            elapsed, rows = milliseconds(connection, query.text)
             assert session.last_query is not None
             spills = session.last_query.profile.spills.values()
             runs.append((elapsed / 1000, rows, sum(spill.written for spill in spills)))
@@ -61,12 +61,12 @@ def run_tpch(data: Path, max_memory: str) -> None:
     """Each query once, in order, in a new process."""
     (free, free_peak), (bound, peak) = (alone(_run_once, data, each) for each in (None, max_memory))
     print(f"{'':<6}{'unbounded':>12}{max_memory:>12}{'spilled MB':>12}")
-    for number, one, other in zip(NUMBERS, free, bound, strict=True):
-        print(f"Q{number:<5}{one[0]:>12.2f}{other[0]:>12.2f}{other[2] / MB:>12.0f}")
+    for query, one, other in zip(own_queries("tpch"), free, bound, strict=True):
+        print(f"{query.name:<6}{one[0]:>12.2f}{other[0]:>12.2f}{other[2] / MB:>12.0f}")
     free_time, bound_time = (sum(run[0] for run in runs) for runs in (free, bound))
     print(f"{'all':<6}{free_time:>12.2f}{bound_time:>12.2f}: {bound_time / free_time:.2f} times")
     print(f"{'MB':<6}{free_peak / MB:>12.0f}{peak / MB:>12.0f}")
-    _check(data, list(map(Query.load, NUMBERS)), [rows for _, rows, _ in bound])
+    _check(data, own_queries("tpch"), [rows for _, rows, _ in bound])
 
 
 def _join_skewed(max_memory: str, rows: int) -> float:

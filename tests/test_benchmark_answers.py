@@ -1,27 +1,35 @@
-"""TPC-H at a small scale factor against DuckDB, and the check that compares them."""
+"""The benchmarks' queries on little data against DuckDB, and the check that compares them."""
 
 from decimal import Decimal
 
 import duckdb
 import pytest
 
-from benchmarks.tpch.answers import Answer, WrongAnswer
-from benchmarks.tpch.check import check_answers
-from benchmarks.tpch.data import Storage, generate
-from benchmarks.tpch.queries import NUMBERS, Query
+from benchmarks.speed.answers import Answer, WrongAnswer
+from benchmarks.speed.check import check_answers
+from benchmarks.speed.engines import Storage
+from benchmarks.speed.queries import Query, own_queries
+from benchmarks.speed.suites import SUITES
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("tpch")
-    generate(folder, scale=0.05)
-    return folder
+def root(tmp_path_factory):
+    return tmp_path_factory.mktemp("tables")
 
 
-@pytest.mark.parametrize("storage", Storage)
-def test_all_queries_give_duckdbs_answers(folder, storage):
-    outcomes = dict(check_answers(folder, list(map(Query.load, NUMBERS)), [storage]))
-    assert len(outcomes) == 22 * 3
+@pytest.mark.parametrize(
+    ("suite", "storage", "count"),
+    [
+        ("tpch", Storage.LOADED, 22),
+        ("tpch", Storage.PARQUET, 22),
+        ("ssb", Storage.LOADED, 13),
+        ("jobs", Storage.LOADED, 17),
+    ],
+)
+def test_all_queries_give_duckdbs_answers(root, suite, storage, count):
+    folder = SUITES[suite].tables(0.05, root)
+    outcomes = dict(check_answers(folder, own_queries(suite), [storage]))
+    assert len(outcomes) == count * 3
     assert {case: problem for case, problem in outcomes.items() if problem} == {}
 
 
@@ -30,7 +38,7 @@ def top_two():
     text = """SELECT TOP (2) name, id, id / 3 AS third
 FROM (VALUES ('B', 1), ('a', 2), ('b', 3), ('c', 4)) AS t(name, id)
 ORDER BY name"""
-    return Answer(Query(0, text), duckdb.connect())
+    return Answer(Query("top two", text), duckdb.connect())
 
 
 FIRST = ("a", 2, Decimal("0.666666"))

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from benchmarks.tpch.answers import Answer, WrongAnswer
-from benchmarks.tpch.data import Storage, open_duckdb, open_headrace
-from benchmarks.tpch.queries import Query
+from benchmarks.speed.answers import Answer, WrongAnswer
+from benchmarks.speed.engines import Storage, open_duckdb, open_headrace
+from benchmarks.speed.queries import Query
 from headrace import Error
 
 MAXDOPS = (1, 2, 8)
@@ -25,7 +25,7 @@ def check_answers(
                 for maxdop in MAXDOPS:
                     case = f"{query.name}, {storage.value}, MAXDOP {maxdop}"
                     try:
-                        answer.check(connection.execute(query.at_maxdop(maxdop)).fetchall())
+                        answer.check(connection.execute(query.at_maxdop(maxdop)).arrow())
                     except (WrongAnswer, Error) as problem:
                         yield case, problem
                     else:

@@ -1,11 +1,7 @@
-"""Generates the tables as Parquet, and sets each engine up over them."""
+"""Sets each engine up with a table for each Parquet file of a folder."""
 
 from __future__ import annotations
 
-import shutil
-import subprocess
-import sysconfig
-import tempfile
 from collections.abc import Iterator
 from enum import Enum
 from pathlib import Path
@@ -17,27 +13,10 @@ from headrace.session import Engine, Session
 if TYPE_CHECKING:
     import duckdb
 
-DATA_FOLDER = Path(__file__).parents[2] / ".data"
-TABLES = ("region", "nation", "supplier", "customer", "part", "partsupp", "orders", "lineitem")
-
 
 class Storage(Enum):
     LOADED = "loaded"
     PARQUET = "parquet"
-
-
-def generate(folder: Path, scale: float) -> None:
-    """Write the tables that `folder` lacks. An interrupted run leaves no partial file there."""
-    missing = [table for table in TABLES if not (folder / f"{table}.parquet").exists()]
-    if not missing:
-        return
-    folder.mkdir(parents=True, exist_ok=True)
-    generator = shutil.which("tpcgen-cli", path=sysconfig.get_path("scripts")) or "tpcgen-cli"
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        options = [f"--scale-factor={scale}", f"--tables={','.join(missing)}", "--quiet"]
-        subprocess.run([generator, "tpch", "parquet", *options, "-o", scratch], check=True)
-        for file in Path(scratch).iterdir():
-            file.rename(folder / file.name)
 
 
 def open_headrace(
@@ -61,15 +40,19 @@ def open_duckdb(
     # Imported here to keep it out of the process that measures Headrace's memory.
     import duckdb
 
+    from benchmarks.speed.translation import SETUP
+
     connection = duckdb.connect(database, config={"threads": threads})
-    connection.execute("SET enable_progress_bar = false")
+    connection.execute(SETUP)
     kind = "TABLE" if storage is Storage.LOADED else "VIEW"
     for table, path in _quoted_paths(folder):
         connection.execute(f"CREATE {kind} {table} AS SELECT * FROM read_parquet({path})")
     return connection
 
 
+def quoted(path: Path) -> str:
+    return "'" + str(path).replace("'", "''") + "'"
+
+
 def _quoted_paths(folder: Path) -> Iterator[tuple[str, str]]:
-    for table in TABLES:
-        path = str(folder / f"{table}.parquet").replace("'", "''")
-        yield table, f"'{path}'"
+    return ((path.stem, quoted(path)) for path in sorted(folder.glob("*.parquet")))

@@ -1,0 +1,1 @@
+"""Analytical queries on Headrace and on DuckDB: their answers, times and memory."""

@@ -1,0 +1,174 @@
+"""Times a suite's queries on both engines in turn, and prints the tables of results."""
+
+import statistics
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from benchmarks.speed.answers import Answer
+from benchmarks.speed.engines import Storage, open_duckdb, open_headrace
+from benchmarks.speed.queries import Query
+from benchmarks.timing import WARM_UP_RUNS
+from headrace.runtime import finish_background_compiles
+
+TIMED_RUNS = 5
+
+Table = dict[str, dict[str, float]]  # By heading, then by query.
+Run = Callable[[], Any]
+
+
+def _milliseconds(run: Run) -> tuple[float, Any]:
+    start = time.perf_counter()
+    result = run()
+    return (time.perf_counter() - start) * 1000, result
+
+
+def _warm_in_turn(*runs: Run) -> list[float]:
+    """The median warm time of each. They take turns, to share any noise."""
+    for run in runs:
+        for _ in range(WARM_UP_RUNS - 1):
+            run()
+    finish_background_compiles()
+    rounds = [[_milliseconds(run)[0] for run in runs] for _ in range(TIMED_RUNS)]
+    finish_background_compiles()
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+
+
+@dataclass(frozen=True)
+class Workload:
+    folder: Path
+    queries: Sequence[Query]
+    storage: Storage
+    threads: int
+    as_arrow: bool
+
+
+class Race:
+    """Both engines, with the same tables. A time runs from sending text to holding rows."""
+
+    def __init__(self, workload: Workload) -> None:
+        self._workload = workload
+        setup = (workload.folder, workload.storage, workload.threads)
+        self._headrace, self._session = open_headrace(*setup)
+        self._duckdb = open_duckdb(*setup)
+        finish_background_compiles()
+
+    def close(self) -> None:
+        self._headrace.close()
+        self._duckdb.close()
+
+    def _ours(self, text: str) -> Any:
+        cursor = self._headrace.execute(text)
+        return cursor.arrow() if self._workload.as_arrow else cursor.fetchall()
+
+    def _theirs(self, text: str) -> Any:
+        if self._workload.as_arrow:
+            return self._duckdb.sql(text).to_arrow_table()
+        return self._duckdb.execute(text).fetchall()
+
+    def _runs(self, query: Query) -> tuple[Run, Run]:
+        return partial(self._ours, query.text), partial(self._theirs, query.duckdb_text)
+
+    def against_duckdb(self, query: Query) -> dict[str, float]:
+        ours, theirs = self._runs(query)
+        their_first = _milliseconds(theirs)[0]
+        our_first, first_rows = _milliseconds(ours)
+        our_warm, their_warm = _warm_in_turn(ours, theirs)
+        answer = Answer(query, self._duckdb)
+        answer.check(first_rows)
+        answer.check(ours())
+        return {
+            "first": our_first,
+            "DuckDB first": their_first,
+            "first ratio": our_first / their_first,
+            "warm": our_warm,
+            "DuckDB warm": their_warm,
+            "warm ratio": our_warm / their_warm,
+        }
+
+    def against_serial(self, query: Query) -> dict[str, float]:
+        # The CPUs of a shared machine are not always two, so show what DuckDB gets of them.
+        serial, parallel, their_serial, their_parallel = _warm_in_turn(
+            *(partial(self._ours, query.at_maxdop(count)) for count in (1, 2)),
+            *(partial(self._theirs, f"SET threads = {n}; {query.duckdb_text}") for n in (1, 2)),
+        )
+        self._duckdb.execute(f"SET threads = {self._workload.threads}")
+        return {
+            "MAXDOP 1": serial,
+            "MAXDOP 2": parallel,
+            "speed-up": serial / parallel,
+            "DuckDB's": their_serial / their_parallel,
+        }
+
+    def serial_time(self, query: Query) -> dict[str, float]:
+        """All of the calling thread's CPU time counts as under the GIL."""
+        self._ours(query.text)
+        process, caller = time.process_time(), time.thread_time()
+        self._ours(query.text)
+        caller, process = time.thread_time() - caller, time.process_time() - process
+        assert self._session.last_query is not None
+        tasks = self._session.last_query.profile.tasks
+        zones = sum(task.running_seconds for task in tasks if task.thread == 0)
+        return {"CPU": process * 1000, "serial": (caller + zones) * 1000, "GIL": caller * 1000}
+
+    def beside_busy_thread(self, query: Query) -> dict[str, float]:
+        with _busy_python_thread():
+            ours, theirs = _warm_in_turn(*self._runs(query))
+        return {"warm": ours, "DuckDB warm": theirs, "warm ratio": ours / theirs}
+
+
+@contextmanager
+def _busy_python_thread() -> Iterator[None]:
+    stop = threading.Event()
+
+    def spin() -> None:
+        while not stop.is_set():
+            pass
+
+    thread = threading.Thread(target=spin)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+def tabulate(
+    title: str, queries: Sequence[Query], measure: Callable[[Query], dict[str, float]]
+) -> Table:
+    """Print each query's line as soon as it is measured, then each column's summary."""
+
+    def print_line(label: str, figures: Sequence[float]) -> None:
+        print(f"{label:<10}" + "".join(f"{figure:>14.2f}" for figure in figures), flush=True)
+
+    table: Table = {}
+    for query in queries:
+        line = measure(query)
+        if not table:
+            print(f"\n{title}\n{'':<10}" + "".join(f"{heading:>14}" for heading in line))
+        for heading, figure in line.items():
+            table.setdefault(heading, {})[query.name] = figure
+        print_line(query.name, list(line.values()))
+    print_line("geomean", [statistics.geometric_mean(each.values()) for each in table.values()])
+    print_line("max", [max(each.values()) for each in table.values()])
+    return table
+
+
+def race(title: str, workload: Workload, extras: Sequence[str]) -> Table:
+    with closing(Race(workload)) as engines:
+        table = tabulate(title, workload.queries, engines.against_duckdb)
+        if "parallel" in extras:
+            times = tabulate(f"{title}, serial time", workload.queries, engines.serial_time)
+            share = sum(times["serial"].values()) / sum(times["CPU"].values())
+            allowed = [f"{1 / (share + (1 - share) / cores):.1f} on {cores}" for cores in (16, 64)]
+            print(f"Serial share {share:.2%}; projected speed-up {', '.join(allowed)} cores")
+            tabulate(f"{title}, by DOP", workload.queries, engines.against_serial)
+        if "busy" in extras:
+            tabulate(f"{title}, beside busy Python", workload.queries, engines.beside_busy_thread)
+    return table
