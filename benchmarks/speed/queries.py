@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import string
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -45,10 +46,14 @@ def own_queries(suite: str) -> list[Query]:
 
 
 def labelled_queries(folder: Path) -> list[Query]:
-    """Of the files `Query NN.sql`, whose statements each end with OPTION (LABEL = '... NN')."""
+    """Of the files `Query NN.sql`, whose queries each end with OPTION (LABEL = '... NN')."""
     texts = [path.read_text(encoding="utf-8-sig") for path in sorted(folder.glob("Query *.sql"))]
     script = "".join(texts)
     while _INNERMOST_COMMENT.search(script):
         script = _INNERMOST_COMMENT.sub("", script)
-    statements = _LABELLED.findall(script)
-    return [Query(f"Q{name.lower()}", text.strip().lstrip(";")) for text, name in statements]
+    queries = []
+    for text, name in _LABELLED.findall(script):
+        parts = [part.strip() for part in text.split(";") if part.strip()]
+        suffixes = string.ascii_lowercase if len(parts) > 1 else [""]
+        queries += map(Query, (f"Q{name.lower()}{suffix}" for suffix in suffixes), parts)
+    return queries

@@ -15,6 +15,7 @@ import headrace
 ROWS = 120
 WORDS = ["", " ", "a", "A ", "ab", "aB", "12", "-7", "007", "é", "É", "e", "ñu", "_", "%", "\t"]
 WORDS += ["harbour", "HARBOUR  ", "twelve bytes", "thirteen byte", "Жук", "жУК", "日本語", "😀"]
+NUMERALS = ["-", ".", "0", "7", "45", ".5", "-1.25", ".00499", "9999999", " ", "+"]
 
 
 def integer(bits):
@@ -35,7 +36,8 @@ def decimal(precision, scale):
 
 
 def floating(rng):
-    return rng.choice([0.0, 2.5, -0.125, 1e300, 1.005, rng.uniform(-9, 9), rng.uniform(-3e9, 3e9)])
+    edges = [0.0, 1.0, 2.5, -0.125, 1e300, 1.005, 0.285, -1.15, rng.randrange(-9999, 9999) / 1000]
+    return rng.choice([*edges, rng.uniform(-9, 9), rng.uniform(-3e9, 3e9)])
 
 
 def text(rng):
@@ -63,6 +65,8 @@ COLUMNS = {
     "g": ("float", floating),
     "s": ("varchar(80)", text),
     "u": ("nvarchar(80)", text),
+    "n": ("varchar(80)", lambda rng: "".join(rng.choices(NUMERALS, k=rng.randint(1, 3)))),
+    "p": ("varchar(80)", lambda rng: "".join(rng.choices([*WORDS, *"%%%%%%%%%_["], k=3))),
     "y": ("varbinary(300)", lambda rng: text(rng).replace(" ", "\0").encode()),
     "z": ("varbinary(300)", lambda rng: text(rng).replace(" ", "\0").encode()),
     "day": ("date", lambda rng: moment(rng).date()),
@@ -88,13 +92,35 @@ EXPRESSIONS = [
     *(f"DATEDIFF({part}, @day, @at)" for part in ("yy", "qq", "mm", "dd", "wk", "hh", "ss")),
     *("SUBSTRING(@s, @t, @j)", "SUBSTRING(@u, 2, 14)", "LEFT(@s, @t)", "RIGHT(@u, @t)", "LEN(@s)"),
     *("UPPER(@s)", "LOWER(@u)", "TRIM(@s)", "LTRIM(@u)", "RTRIM(@s)", "CONCAT(@s, @i, @u)"),
+    *(f"{name}(@{a})" for name in ("SIGN", "FLOOR", "CEILING") for a in "bdxmf"),
+    *(f"ROUND(@{a}, {rest})" for a in "iwmf" for rest in ("0", "2", "-1", "2, 1")),
+    *(f"{name}(@f)" for name in ("SQRT", "EXP", "LOG", "LOG10", "SIN", "ACOS", "COT", "DEGREES")),
+    *(
+        "LOG(@f, @g)",
+        "ATN2(@f, @g)",
+        "SQUARE(@f)",
+        "POWER(@f, @g)",
+        "POWER(@t, 3)",
+        "POWER(@d, @f)",
+    ),
+    *("GREATEST(@i, @b, @t)", "LEAST(@f, @g)", "LEAST(@s, @u, 'b')", "CAST(@f AS decimal(20,2))"),
+    *("TRY_CAST(@n AS decimal(9,2))", "CAST(@n AS money)", "TRY_CAST(@n AS decimal(30,0))"),
+    *("TRY_CAST(@n AS int)", "CAST(@d AS varchar(6))", "CAST(@x AS varchar(50))"),
+    *(f"DATETRUNC({part}, @at)" for part in ("yy", "qq", "mm", "dd", "wk", "hh", "mi")),
+    *("DATETRUNC(mm, @day)", "DATEPART(dy, @day)", "EOMONTH(@day, @t)", "EOMONTH(@at, @i)"),
+    *("DATEFROMPARTS(1996 + @t, 2 + @i % 3, 29 + @j % 3)", "DATEFROMPARTS(@i, @t, @j)"),
+    *("DATEDIFF_BIG(ss, @day, @at)", "CHARINDEX(@s, @u + @s + @p, @t)", "CHARINDEX('B', @s)"),
+    *("REPLACE(@u + @s + @p, @s, @n)", "REPLACE(@s, 'É', 'xyz')", "STUFF(@s, @t, @i, @u)"),
+    *("CONCAT_WS(@s, @u, @i, @n)", "ASCII(@s)", "UNICODE(@u)", "DATALENGTH(@s)"),
     *("REVERSE(@s + @u)", "COALESCE(@d, @w, @i)", "CASE WHEN @j <> 0 THEN @t / @j ELSE @e END"),
 ]
 PATTERNS = ["a%", "%A", "%bour%byte%", "harbour", "%r  ", "", "%", "_", "%é_%", "[a-f]%", "%[^ -z]"]
+PATTERNS += ["%_our%by_e%", "%ar_%", "h%b_ur", "%[0-9]_%"]
+EXPRESSIONS += [f"PATINDEX('{pattern}', @s)" for pattern in PATTERNS]
 PREDICATES = [
     *(f"@{a} {op} @{b}" for a, b in ("su", "yz", "dw", "fg", "xb") for op in ("=", "<")),
     *(f"@{column} LIKE '{pattern}'" for column in "su" for pattern in PATTERNS),
-    "@s LIKE @u",
+    *("@s LIKE @u", "@s LIKE @p", "@u LIKE '%' + @p"),
     "@s IN ('a', 'ab', 'É', 'harbour', 'жук', '12', '', 'x', 'y', 'twelve bytes')",
     "@t IN (-4, -1, 0, 3, 5, 7, 8, 15, 127, 1000)",
     "@i > 0 OR @j / @i > 1 AND NOT @t = 0",
@@ -141,3 +167,15 @@ def test_generated_code_agrees_with_the_definition(connection, rows, expression)
         given = {f"given_{name}": row[name] for name in used}
         expected = outcome(connection, f"DECLARE {declared}; SELECT {expression}", given)
         assert outcome(connection, generated, [number]) == expected, given
+
+
+def test_a_function_without_a_form_is_right_for_more_values_than_are_remembered(connection):
+    keys = "SELECT value % 700 AS n, REPLICATE('x', value % 350) + '.y' AS name"
+    calls = "SELECT n, name, QUOTENAME(n), PARSENAME(name, 2), TRANSLATE(name, 'x', 'z')"
+    rows = connection.execute(
+        f"{calls} FROM ({keys} FROM GENERATE_SERIES(1, 3000)) AS t"
+    ).fetchall()
+    assert len(rows) == 3000
+    for n, name, quoted, part, translated in rows:
+        expected = name[:-2] if 0 < len(name[:-2]) <= 128 else None
+        assert (quoted, part, translated) == (f"[{n}]", expected, name.replace("x", "z"))

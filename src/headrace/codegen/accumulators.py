@@ -7,7 +7,6 @@ enough never to overflow, and are checked once, at the end, so the DOP cannot ch
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -17,6 +16,7 @@ from headrace.codegen.rows import Layout, Row, Shapes, kept
 from headrace.codegen.storing import renewed
 from headrace.codegen.values import comparing
 from headrace.codegen.values.exact import Exact
+from headrace.codegen.values.floats import is_finite
 from headrace.codegen.values.value import Shape, SqlValue, unless_null
 from headrace.functions import can_fail, faults
 from headrace.jit import Function, Int, Ptr, routine
@@ -200,7 +200,7 @@ def _result(
     if type.is_exact:
         overflows = Exact.of(state).is_outside(*type.bounds)
     elif function is AggregateFunction.SUM:
-        overflows = ~(abs(state.real) < math.inf)
+        overflows = ~is_finite(state.real)
     if overflows is not None:
         fn.fail_if(unless_null(overflows, state.null), lambda: faults.overflow(type))
     return state.shaped(_fitted(state.shape, column))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
@@ -34,8 +33,7 @@ class Storage:
     def format(self, fn: TaskFunction) -> RowFormat:
         columns = zip(self.layout.columns, self.layout.shapes, strict=True)
         offsets = [self.lead + column.offset for column, shape in columns if shape.transient]
-        words = self.size, self.spills.memory.offset, len(offsets), *offsets
-        return RowFormat(fn.data(struct.pack(f"<{len(words)}q", *words)))
+        return RowFormat.constant(fn, self.size, self.spills.memory.offset, offsets)
 
     def append(
         self,

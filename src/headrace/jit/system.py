@@ -5,7 +5,7 @@ import mmap
 import sys
 
 from headrace.jit.function import Function
-from headrace.jit.values import Bool, Int, Ptr, Value
+from headrace.jit.values import Bool, Float, Int, Ptr, Value
 
 HUGE_PAGE = 2 << 20
 _SMALL_PAGE = 4096
@@ -17,6 +17,12 @@ def _call(fn: Function, name: str, returns: str, *arguments: Value) -> str:
 
     fn.module.symbols[name] = address
     return fn.call_symbol(name, returns, arguments)
+
+
+def mathematical(name: str, *arguments: Float) -> Float:
+    """A function of the C library that Python's `math` uses, so that both give the same digits."""
+    fn = arguments[0].fn
+    return Float(fn, _call(fn, name, "double", *arguments))
 
 
 def allocate(fn: Function, size: Int) -> Ptr:

@@ -7,7 +7,8 @@ only when the engine as a whole is short, and only if it holds enough to make a 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import struct
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from headrace.jit import (
@@ -58,12 +59,17 @@ class RowFormat(Struct):
     count_offset = Number()  # Of the `SpillCount` in the query's state.
     string_count = Number()
 
+    @staticmethod
+    def constant(fn: Function, size: int, count_offset: int, strings: Sequence[int]) -> RowFormat:
+        words = size, count_offset, len(strings), *strings
+        return RowFormat(fn.data(struct.pack(f"<{len(words)}q", *words)))
+
     def count(self, task: Task) -> SpillCount:
         return SpillCount(task.query.ptr + self.count_offset)
 
 
 @contextmanager
-def _each_long_string(fn: Function, row: Ptr, format: RowFormat) -> Iterator[tuple[Ptr, Int]]:
+def each_long_string(fn: Function, row: Ptr, format: RowFormat) -> Iterator[tuple[Ptr, Int]]:
     """Where the string's address is stored, and its length."""
     offsets = Array(format.ptr + RowFormat.SIZE, format.string_count)
     with fn.range(0, format.string_count) as number:
@@ -78,7 +84,7 @@ def copy_row(fn: Function, task: Task, rows: Rows, row: Ptr, format: RowFormat) 
     size = format.row_size
     copy = rows.add(fn, task, size)
     copy.copy_from(row.spanning(size), size)
-    with _each_long_string(fn, copy, format) as (pointer, length):
+    with each_long_string(fn, copy, format) as (pointer, length):
         text = arena_allocate(fn, task, rows.last.strings, length)
         fn.ret_if(text.is_null())
         text.spanning(length).copy_from(pointer.load_ptr().spanning(length), length)
@@ -122,7 +128,7 @@ def spill_page(fn: Function, task: Task, page: Page, format: RowFormat) -> Page:
     """Write a closed page and free it. Gives its stub, which is in no list, or null if stopped."""
     row_bytes, text_bytes = page.end - page.start, fn.counter()
     with fn.when(format.string_count > 0), each_row_of(fn, page, format.row_size) as row:
-        with _each_long_string(fn, row, format) as (_, length):
+        with each_long_string(fn, row, format) as (_, length):
             text_bytes.value += length
     size = row_bytes + text_bytes.value
     offset = task.query.address_of("spill_file_bytes").fetch_add(size)
@@ -130,7 +136,7 @@ def spill_page(fn: Function, task: Task, page: Page, format: RowFormat) -> Page:
     with fn.when(text_bytes.value > 0):
         text, used = allocate_or_return(fn, task, text_bytes.value), fn.counter()
         with each_row_of(fn, page, format.row_size) as row:
-            with _each_long_string(fn, row, format) as (pointer, length):
+            with each_long_string(fn, row, format) as (pointer, length):
                 (text + used.value).copy_from(pointer.load_ptr().spanning(length), length)
                 used.value += length
         fn.ret_if(_transfer(fn, task, text, used.value, offset + row_bytes, 1) == 0)
@@ -157,7 +163,7 @@ def load_page(fn: Function, task: Task, stub: Page, format: RowFormat) -> Page:
     format.count(task).address_of("read").fetch_add(size)
     text = fn.variable(page.end)
     with fn.when(format.string_count > 0), each_row_of(fn, page, format.row_size) as row:
-        with _each_long_string(fn, row, format) as (pointer, length):
+        with each_long_string(fn, row, format) as (pointer, length):
             pointer.store(text.value)
             text.value += length
     return page

@@ -4,14 +4,24 @@ A form computes what the function's Python definition does, or declines by givin
 cannot do for some value, errors included, it leaves to that definition.
 """
 
-from headrace.codegen.forms import arithmetic, casts, dates, partitions, strings
+from headrace.codegen.forms import (
+    arithmetic,
+    casts,
+    dates,
+    mathematics,
+    partitions,
+    searches,
+    strings,
+)
 from headrace.codegen.forms.site import CallSite, Form
 
 FORMS: dict[str, Form] = {
     **arithmetic.FORMS,
     **casts.FORMS,
     **dates.FORMS,
+    **mathematics.FORMS,
     **partitions.FORMS,
+    **searches.FORMS,
     **strings.FORMS,
 }
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
 from headrace.codegen.forms.site import CallSite, Form
 from headrace.codegen.values.exact import Exact, aligned
+from headrace.codegen.values.floats import is_finite
 from headrace.codegen.values.value import SqlValue, unless_null
 from headrace.jit import Float
 from headrace.types.sqltype import Kind
@@ -30,7 +30,7 @@ def _float(site: CallSite) -> SqlValue:
     result: Float = _OPERATIONS[site.call.function](*(each.real for each in site.arguments))
     if len(site.arguments) == 2:
         result = result.to_single() if site.type.kind is Kind.REAL else result
-        site.fail_if(~(abs(result) < math.inf))  # Dividing by zero ends here too.
+        site.fail_if(~is_finite(result))  # Dividing by zero ends here too.
     return site.result(result)
 
 

@@ -16,6 +16,7 @@ _DAYS_BEFORE_1970 = 719_468
 _DAYS_IN_400_YEARS = 146_097
 _DAYS_IN_4_YEARS = 1_461
 _DAYS_FROM_A_SUNDAY_TO_1970 = 719_163  # 0000-12-31 was one.
+_MONTH_NUMBERS = 12, 9999 * 12 + 11
 _MONTHS = {"year": 12, "quarter": 3, "month": 1}
 _DAYS = {"week": 7, "day": 1, "dayofyear": 1, "weekday": 1}
 _CLOCK = {
@@ -78,19 +79,62 @@ def _datepart(site: CallSite) -> SqlValue | None:
         unit, count = _CLOCK[str(part)]
         units = (value.number - FIRST_DAY * TICKS_PER_DAY).quotient(unit)
         return site.exact_result(Exact(units.remainder(count), 0, count - 1))
-    if part not in ("year", "quarter", "month", "day", "weekday") or site.call.options[1:]:
+    if part not in {*_MONTHS, *_DAYS} or site.call.options[1:]:
         return None
     day = day_of(value).number
+    weekday = _weeks_and_weekday(day)[1]
     if part == "weekday":
-        return site.exact_result(Exact(_weeks_and_weekday(day)[1], 1, 7))
+        return site.exact_result(Exact(weekday, 1, 7))
     civil = _civil(day)
     year = _small_quotient(civil.month_number, 12)
     if part == "year":
         return site.exact_result(Exact(year, 1, 9999))
     if part == "day":
         return site.exact_result(Exact(civil.day + 1, 1, 31))
+    if part in _DAYS:
+        day_of_year = day - _first_day(year * 12) + 1
+        if part == "week":
+            return site.exact_result(Exact(_small_quotient(day_of_year - weekday + 13, 7), 1, 54))
+        return site.exact_result(Exact(day_of_year, 1, 366))
     month = _small_quotient(civil.month_number - year * 12, _MONTHS[str(part)])
     return site.exact_result(Exact(month + 1, 1, 12))
+
+
+def _months_on(site: CallSite, civil: _Civil, months: Exact) -> Int:
+    target = Exact(civil.month_number, *_MONTH_NUMBERS).plus(months)
+    site.fail_if(target.is_outside(*_MONTH_NUMBERS))
+    return target.number.signed()
+
+
+def _eomonth(site: CallSite) -> SqlValue:
+    day, months = site.arguments
+    month_number = _months_on(site, _civil(day.number), Exact.of(months))
+    return site.result(_first_day(month_number + 1) - 1)
+
+
+def _datefromparts(site: CallSite) -> SqlValue:
+    year, month, day = (each.number for each in site.arguments)
+    site.fail_if(~(year - 1).below(9999) | ~(month - 1).below(12))
+    first, next_first = (_first_day(year * 12 + month - back) for back in (1, 0))
+    site.fail_if(~(day - 1).below(next_first - first))
+    return site.result(first + day - 1)
+
+
+def _datetrunc(site: CallSite) -> SqlValue | None:
+    (value,), part = site.arguments, str(site.call.options[0])
+    if part in _CLOCK:
+        periods = _period(value, part)
+        return site.result(periods.number * _CLOCK[part][0])
+    if part not in {*_MONTHS, *_DAYS} or site.call.options[1:]:
+        return None
+    day = day_of(value)
+    if part in _MONTHS:
+        first = _first_day(_period(value, part).number * _MONTHS[part])
+        day = Exact(first, FIRST_DAY, LAST_DAY)
+    elif part == "week":
+        day = day.minus(Exact(_weeks_and_weekday(day.number)[1] - 1, 0, 6))
+    unit = 1 if value.type.kind is Kind.DATE else TICKS_PER_DAY
+    return site.exact_result(day.times(day.constant(unit)))
 
 
 def _dateadd(site: CallSite) -> SqlValue | None:
@@ -105,10 +149,7 @@ def _dateadd(site: CallSite) -> SqlValue | None:
     elif part in _MONTHS:
         day = day_of(value).number
         civil = _civil(day)
-        months = number.times(number.constant(_MONTHS[part]))
-        target = Exact(civil.month_number, 12, 9999 * 12 + 11).plus(months)
-        site.fail_if(target.is_outside(12, 9999 * 12 + 11))
-        month_number = target.number.signed()
+        month_number = _months_on(site, civil, number.times(number.constant(_MONTHS[part])))
         new_day = (_first_day(month_number) + civil.day).min(_first_day(month_number + 1) - 1)
         days = Exact(new_day - day, FIRST_DAY - LAST_DAY, LAST_DAY - FIRST_DAY)
     else:
@@ -138,4 +179,11 @@ def _datediff(site: CallSite) -> SqlValue | None:
     return site.exact_result(_period(end, part).minus(_period(start, part)))
 
 
-FORMS: dict[str, Form] = {"datepart": _datepart, "dateadd": _dateadd, "datediff": _datediff}
+FORMS: dict[str, Form] = {
+    **dict.fromkeys(("datediff", "datediff_big"), _datediff),
+    "datepart": _datepart,
+    "dateadd": _dateadd,
+    "datetrunc": _datetrunc,
+    "eomonth": _eomonth,
+    "datefromparts": _datefromparts,
+}

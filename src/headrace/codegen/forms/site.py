@@ -21,9 +21,12 @@ from headrace.codegen.values.value import (
 from headrace.errors import INTERNAL, InternalError
 from headrace.functions import definition
 from headrace.jit import Bool
-from headrace.plan.expressions import Call
+from headrace.plan.expressions import Call, Constant
 from headrace.runtime.callbacks import call_python
+from headrace.runtime.memo import Memo, call_remembering
 from headrace.runtime.program import Context
+from headrace.runtime.spill import RowFormat
+from headrace.types.sqltype import Value
 
 _REMEMBERED_CALLS = 4096
 
@@ -40,6 +43,11 @@ class CallSite:
         self.null = (
             any_null(*(each.null for each in arguments)) if self._definition.strict else None
         )
+
+    def constant(self, position: int) -> Value:
+        """An argument's value, or None unless that is known while compiling."""
+        argument = self.call.arguments[position]
+        return argument.value if isinstance(argument, Constant) else None
 
     def result(self, data: Data, transient: bool = False) -> SqlValue:
         return SqlValue(Shape.of(self.type, self.null is not None, transient), data, self.null)
@@ -97,10 +105,22 @@ class CallSite:
             context.pinned[task, output] = pins
 
         buffer = fn.buffer(max(inputs.size, output.size))
+        service, is_remembered = fn.program.service(serve), not (must_fail or meaning.volatile)
+        if is_remembered:
+            buffer.clear(inputs.size)
         for index, argument in enumerate(self.arguments):
             inputs.store(buffer, index, argument)
-        call_python(fn, fn.task, fn.program.service(serve), buffer)
+        if is_remembered:
+            memo, formats = fn.branch.state(Memo).at(fn), (_format(fn, inputs), _format(fn, output))
+            fn.ret_if(call_remembering(fn, fn.task, memo, service, buffer, *formats) == 0)
+        else:
+            call_python(fn, fn.task, service, buffer)
         return output.load(buffer, 0)
+
+
+def _format(fn: TaskFunction, layout: Layout) -> RowFormat:
+    offsets = [column.offset for column in layout.columns if column.type.is_string]
+    return RowFormat.constant(fn, layout.size, 0, offsets)
 
 
 Form: TypeAlias = Callable[[CallSite], SqlValue | None]

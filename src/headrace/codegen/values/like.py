@@ -1,9 +1,10 @@
-"""LIKE against a constant pattern."""
+"""LIKE and PATINDEX."""
 
 from __future__ import annotations
 
 import struct
 from collections.abc import Sequence
+from enum import IntEnum
 
 from headrace.codegen.values.characters import (
     byte_at,
@@ -13,12 +14,16 @@ from headrace.codegen.values.characters import (
     read_character,
     trimmed_length,
 )
+from headrace.codegen.values.searching import find_ascii
+from headrace.codegen.values.text import count_characters, scratch
 from headrace.functions import CharacterClass, LikeToken, Wildcard
+from headrace.functions.patterns import MAX_PATTERN_LENGTH
 from headrace.jit import Array, Bool, Function, Int, Ptr, routine
+from headrace.runtime.memory import Buffer
+from headrace.runtime.records import Task
 from headrace.storage.views import View
 from headrace.types import collation
 
-_LANES = 16
 # In a general pattern, a word is a folded code point or one of these.
 _ANY = -1
 _ONE = -2
@@ -26,42 +31,10 @@ _CLASS = -3  # Followed by whether it is negated, a count, and that many ranges 
 _END = -4
 
 
-def _literal_is_at(fn: Function, data: Ptr, position: Int, literal: Ptr, width: Int) -> Bool:
-    matches = fn.variable(fn.bool(False))
-    with fn.block() as check:
-        with fn.range(0, width) as index:
-            check.leave_if(lower_ascii(byte_at(data, position + index)) != byte_at(literal, index))
-        matches.value = fn.bool(True)
-    return matches.value
-
-
-@routine
-def _find(fn: Function, text: Ptr, length: Int, start: Int, sought: Ptr, width: Int) -> Int:
-    """The end of the first place from `start` on that holds a lower-case ASCII literal, or -1.
-
-    SIMD finds the places where both its first and last byte could fit.
-    """
-    data, literal = text.spanning(length), sought.spanning(width)
-    places = length - width + 1
-
-    def finish_if_at(position: Int) -> None:
-        fn.ret_if(_literal_is_at(fn, data, position, literal, width), position + width)
-
-    with fn.when(places < _LANES):
-        with fn.range(start, places) as position:
-            finish_if_at(position)
-        fn.ret(-1)
-    first, last = (((literal + at).load(8) | 0x20).splat(_LANES) for at in (fn.int(0), width - 1))
-    with fn.range(start, places, _LANES) as position:
-        block = position.min(places - _LANES)  # The last block overlaps the one before.
-        starts = ((data + block).load(8, _LANES) | 0x20) == first
-        ends = ((data + (block + width - 1)).load(8, _LANES) | 0x20) == last
-        candidates = fn.counter((starts & ends).packed().unsigned() >> (position - block))
-        with fn.loop() as each:
-            each.leave_if(candidates.value == 0)
-            finish_if_at(position + candidates.value.trailing_zeros())
-            candidates.value &= candidates.value - 1
-    return fn.int(-1)
+class Verdict(IntEnum):
+    MATCH = 1
+    MISMATCH = 2
+    UNDECIDED = 3
 
 
 @routine
@@ -84,7 +57,7 @@ def _match_literals(view: View, tokens: Sequence[LikeToken], ignores_padding: bo
             end = length.min(len(token)) if index == 0 else length
             if index == len(tokens) - 1:
                 position = position.max(least_end - len(token))
-            position = _find(fn, data, end, position, fn.data(token.encode()), len(token))
+            position = find_ascii(fn, data, end, position, fn.data(token.encode()), len(token))
             match.leave_if(position < 0)
         matches.value = fn.bool(True) if ends_open else position >= least_end
     return matches.value
@@ -110,18 +83,22 @@ def _encode(tokens: Sequence[LikeToken]) -> bytes:
 
 @routine
 def _match(fn: Function, text: Ptr, length: Int, least_end: Int, encoded: Ptr, words: Int) -> Int:
-    """On a mismatch, the last `%` takes one more character; earlier ones never need to."""
+    """Gives 0, or one more than the bytes that a leading `%` takes.
+
+    On a mismatch, the last `%` takes one more character; earlier ones never need to.
+    """
     data, pattern = text.spanning(length), Array(encoded, words)
     position, step = fn.counter(), fn.counter()
-    retry_position, retry_step = fn.counter(), fn.counter(-1)
+    retry_position, retry_step, skipped = fn.counter(), fn.counter(-1), fn.counter()
     with fn.loop() as loop:
         token = pattern[step.value]
         step.value += 1
         with fn.when(token == _ANY):
+            fn.ret_if(pattern[step.value] == _END, skipped.value + 1)
             retry_position.value, retry_step.value = position.value, step.value
             loop.repeat()
         with fn.when(token == _END):
-            fn.ret_if(position.value >= least_end, 1)
+            fn.ret_if(position.value >= least_end, skipped.value + 1)
         with fn.when((token != _END) & (position.value < length)):
             code = read_character(fn, data, length, position)
             loop.repeat_if((token == _ONE) | (token == fold(code)))
@@ -134,8 +111,37 @@ def _match(fn: Function, text: Ptr, length: Int, least_end: Int, encoded: Ptr, w
                 loop.repeat_if(inside.value ^ is_negated)
         loop.leave_if((retry_step.value < 0) | (retry_position.value >= length))
         read_character(fn, data, length, retry_position)
+        wanted = pattern[retry_step.value]
+        with fn.when(wanted.below(0x80)), fn.loop() as search:
+            fn.ret_if(retry_position.value == length)
+            search.leave_if(lower_ascii(byte_at(data, retry_position.value)) == wanted)
+            retry_position.value += 1
         position.value, step.value = retry_position.value, retry_step.value
+        skipped.value = ((step.value == 1) & (pattern[0] == _ANY)).select(
+            position.value, skipped.value
+        )
     return fn.int(0)
+
+
+def _first_match(view: View, tokens: Sequence[LikeToken], ignores_padding: bool) -> Int:
+    """As `_match`, which few strings reach: most lack one of the pattern's literals."""
+    fn = view.head.fn
+    data, pattern, start = view.data(), _encode(tokens), fn.counter()
+    with fn.block() as search:
+        position = fn.int(0)
+        for token in tokens[tokens.index(Wildcard.ANY) :] if Wildcard.ANY in tokens else ():
+            if isinstance(token, str) and token.isascii() and len(token) > 1:
+                literal = fn.data(token.encode())
+                position = find_ascii(fn, data, view.length, position, literal, len(token))
+                search.leave_if(position < 0)
+        least_end = _least_end(fn, data, view.length) if ignores_padding else view.length
+        start.value = _match(fn, data, view.length, least_end, fn.data(pattern), len(pattern) // 8)
+    return start.value
+
+
+def match_position(view: View, tokens: Sequence[LikeToken], ignores_padding: bool) -> Int:
+    start = _first_match(view, tokens, ignores_padding)
+    return count_characters(view.head.fn, view.data(), start - 1) + (start != 0).unsigned()
 
 
 def matches(view: View, tokens: Sequence[LikeToken], ignores_padding: bool) -> Bool:
@@ -143,7 +149,33 @@ def matches(view: View, tokens: Sequence[LikeToken], ignores_padding: bool) -> B
         token is Wildcard.ANY or (isinstance(token, str) and token.isascii()) for token in tokens
     ):
         return _match_literals(view, tokens, ignores_padding)
-    fn = view.head.fn
-    data, pattern = view.data(), _encode(tokens)
-    least_end = _least_end(fn, data, view.length) if ignores_padding else view.length
-    return _match(fn, data, view.length, least_end, fn.data(pattern), len(pattern) // 8) != 0
+    return _first_match(view, tokens, ignores_padding) != 0
+
+
+@routine
+def match_written(
+    fn: Function,
+    task: Task,
+    buffer: Buffer,
+    head: Int,
+    tail: Int,
+    pattern_head: Int,
+    pattern_tail: Int,
+    ignores_padding: Int,
+) -> Int:
+    """For a pattern that is not constant: a `Verdict`, or 0 if there was no memory."""
+    view, written = View(head, tail), View(pattern_head, pattern_tail)
+    fn.ret_if(written.length > MAX_PATTERN_LENGTH, Verdict.UNDECIDED)
+    words = Array(scratch(fn, task, buffer, (written.length + 1) * 8), written.length + 1)
+    data, characters, position, count = view.data(), written.data(), fn.counter(), fn.counter()
+    with fn.loop() as each:
+        each.leave_if(position.value == written.length)
+        code = read_character(fn, characters, written.length, position)
+        fn.ret_if(code == ord("["), Verdict.UNDECIDED)
+        literal_or_one = (code != ord("_")).select(fold(code), _ONE)
+        words[count.value] = (code != ord("%")).select(literal_or_one, _ANY)
+        count.value += 1
+    words[count.value] = _END
+    least_end = (ignores_padding != 0).select(_least_end(fn, data, view.length), view.length)
+    start = _match(fn, data, view.length, least_end, words.start, count.value + 1)
+    return (start != 0).select(fn.int(Verdict.MATCH), Verdict.MISMATCH)

@@ -7,31 +7,27 @@ from headrace.codegen.values.characters import (
     SPACE,
     byte_at,
     continues_character,
+    read_character,
     trimmed_length,
 )
 from headrace.jit import Function, Int, Ptr, routine
 from headrace.runtime.memory import Buffer, arena_allocate, reserve
 from headrace.runtime.records import Arena, Task
 from headrace.storage.views import VIEW_BYTES, View
-from headrace.storage.words import WORD_MIN
-
-NOT_A_NUMBER = WORD_MIN
-_MOST_DIGITS = 18
-_LONGEST_INTEGER = 20
 
 
-def _give(fn: Function, out: Ptr, start: Ptr, length: Int) -> None:
+def give(fn: Function, out: Ptr, start: Ptr, length: Int) -> None:
     View.of(fn, start, length).store(out.spanning(VIEW_BYTES))
 
 
-def _scratch(fn: Function, task: Task, buffer: Buffer, size: Int) -> Ptr:
+def scratch(fn: Function, task: Task, buffer: Buffer, size: Int) -> Ptr:
     memory = reserve(fn, task, buffer, size)
     fn.ret_if(memory.is_null())
     return memory.spanning(size)
 
 
 @routine
-def _skip_characters(fn: Function, text: Ptr, length: Int, start: Int, count: Int) -> Int:
+def skip_characters(fn: Function, text: Ptr, length: Int, start: Int, count: Int) -> Int:
     data, position, left = text.spanning(length), fn.counter(start), fn.counter(count)
     with fn.loop() as words:
         words.leave_if((left.value < 8) | (position.value + 8 > length))
@@ -47,7 +43,7 @@ def _skip_characters(fn: Function, text: Ptr, length: Int, start: Int, count: In
     return position.value
 
 
-def _count_characters(fn: Function, data: Ptr, length: Int) -> Int:
+def count_characters(fn: Function, data: Ptr, length: Int) -> Int:
     count = fn.counter()
     with fn.range(0, length) as position:
         count.value += (~continues_character(byte_at(data, position))).unsigned()
@@ -55,25 +51,26 @@ def _count_characters(fn: Function, data: Ptr, length: Int) -> Int:
 
 
 @routine
-def length_without_padding(fn: Function, head: Int, tail: Int) -> Int:
+def length_of(fn: Function, head: Int, tail: Int, counts_padding: Int) -> Int:
     view = View(head, tail)
     data = view.data()
-    return _count_characters(fn, data, trimmed_length(fn, data, view.length))
+    end = (counts_padding != 0).select(view.length, trimmed_length(fn, data, view.length))
+    return count_characters(fn, data, end)
 
 
 @routine
 def cut(fn: Function, out: Ptr, head: Int, tail: Int, skipped: Int, taken: Int) -> None:
     view = View(head, tail)
     data = view.data()
-    start = _skip_characters(fn, data, view.length, 0, skipped)
-    end = _skip_characters(fn, data, view.length, start, taken)
-    _give(fn, out, data + start, end - start)
+    start = skip_characters(fn, data, view.length, 0, skipped)
+    end = skip_characters(fn, data, view.length, start, taken)
+    give(fn, out, data + start, end - start)
 
 
 @routine
 def cut_end(fn: Function, out: Ptr, head: Int, tail: Int, taken: Int) -> None:
     view = View(head, tail)
-    cut(fn, out, head, tail, _count_characters(fn, view.data(), view.length) - taken, taken)
+    cut(fn, out, head, tail, count_characters(fn, view.data(), view.length) - taken, taken)
 
 
 @routine
@@ -85,7 +82,7 @@ def trim(fn: Function, out: Ptr, head: Int, tail: Int, at_start: Int, at_end: In
         loop.leave_if((at_start == 0) | (start.value == end))
         loop.leave_if(byte_at(data, start.value) != SPACE)
         start.value += 1
-    _give(fn, out, data + start.value, end - start.value)
+    give(fn, out, data + start.value, end - start.value)
 
 
 # The routines below build their string in `buffer`, and give 0 if there was no memory for it.
@@ -97,10 +94,10 @@ def concatenate(
 ) -> Int:
     first, second = View(head, tail), View(head2, tail2)
     length = first.length + second.length
-    text = _scratch(fn, task, buffer, length)
+    text = scratch(fn, task, buffer, length)
     text.copy_from(first.data(), first.length)
     (text + first.length).copy_from(second.data(), second.length)
-    _give(fn, out, text, length)
+    give(fn, out, text, length)
     return fn.int(1)
 
 
@@ -110,12 +107,12 @@ def pad(
 ) -> Int:
     view = View(head, tail)
     data = view.data()
-    length = view.length + width - _count_characters(fn, data, view.length)
-    text = _scratch(fn, task, buffer, length)
+    length = view.length + width - count_characters(fn, data, view.length)
+    text = scratch(fn, task, buffer, length)
     text.copy_from(data, view.length)
     with fn.range(view.length, length) as position:
         (text + position).store(fn.int(SPACE, 8))
-    _give(fn, out, text, length)
+    give(fn, out, text, length)
     return fn.int(1)
 
 
@@ -126,45 +123,30 @@ def flip_case(
     """Changes the ASCII letters from `first_letter` on. Gives 2 if there are other bytes too."""
     view = View(head, tail)
     data, seen = view.data(), fn.counter()
-    text = _scratch(fn, task, buffer, view.length)
+    text = scratch(fn, task, buffer, view.length)
     with fn.range(0, view.length) as position:
         byte = byte_at(data, position)
         seen.value |= byte
         (text + position).store(
             (byte ^ ((byte - first_letter).below(26).unsigned() << 5)).unsigned(8)
         )
-    _give(fn, out, text, view.length)
+    give(fn, out, text, view.length)
     return (seen.value >> 7) + 1
 
 
 @routine
-def write_integer(fn: Function, out: Ptr, task: Task, buffer: Buffer, number: Int) -> Int:
-    text = _scratch(fn, task, buffer, fn.int(_LONGEST_INTEGER))
-    position, left = fn.counter(_LONGEST_INTEGER), fn.counter(number)
-    with fn.loop() as digits:
-        position.value -= 1
-        (text + position.value).store((abs(left.value.remainder(10)) + ord("0")).unsigned(8))
-        left.value = left.value.quotient(10)
-        digits.leave_if(left.value == 0)
-    with fn.when(number < 0):
-        position.value -= 1
-        (text + position.value).store(fn.int(ord("-"), 8))
-    _give(fn, out, text + position.value, _LONGEST_INTEGER - position.value)
-    return fn.int(1)
-
-
-@routine
-def read_integer(fn: Function, head: Int, tail: Int) -> Int:
-    """Of plain digits, perhaps after a minus. Anything else is NOT_A_NUMBER."""
+def reverse(fn: Function, out: Ptr, task: Task, buffer: Buffer, head: Int, tail: Int) -> Int:
     view = View(head, tail)
-    data, number = view.data(), fn.counter()
-    fn.ret_if((view.length == 0) | (view.length > _MOST_DIGITS), NOT_A_NUMBER)
-    is_negative = (byte_at(data, 0) == ord("-")) & (view.length > 1)
-    with fn.range(is_negative.unsigned(), view.length) as position:
-        digit = byte_at(data, position) - ord("0")
-        fn.ret_if(~digit.below(10), NOT_A_NUMBER)
-        number.value = number.value * 10 + digit
-    return is_negative.select(-number.value, number.value)
+    data, position = view.data(), fn.counter()
+    text = scratch(fn, task, buffer, view.length)
+    with fn.loop() as characters:
+        start = position.value
+        characters.leave_if(start == view.length)
+        read_character(fn, data, view.length, position)
+        with fn.range(start, position.value) as at:
+            (text + (view.length - position.value + at - start)).store((data + at).load(8))
+    give(fn, out, text, view.length)
+    return fn.int(1)
 
 
 @routine
