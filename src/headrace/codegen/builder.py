@@ -103,11 +103,6 @@ class TaskFunction(Function):
             scheduler.fail(self, self.query, Failure.FIRST_SITE + len(self.program.errors) - 1)
             self.ret()
 
-    def code_of(self, helper: int) -> Ptr:
-        """The current code of one of `ProgramBuilder.helper`'s functions."""
-        self.branch.include(helper)
-        return self.pointer(self.query.slots[helper].address_of("code").load_atomic())
-
 
 class BranchBuilder:
     """The steps that each task of a branch runs, in order."""
@@ -216,11 +211,6 @@ class ProgramBuilder:
     def service(self, serve: Service) -> int:
         self.services.append(serve)
         return len(self.services) - 1
-
-    def helper(self, parameters: Sequence[type[Int] | type[Ptr]]) -> tuple[int, Function]:
-        """A function that the runtime calls through a pointer, and its slot."""
-        slot = len(self.module.functions)
-        return slot, Function(self.module, f"helper{slot}", parameters, Int)
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         if key not in self._memo:

@@ -1,31 +1,44 @@
-"""The order of stored rows: a full comparison, and a word that usually spares it."""
+"""The order of stored rows: a description of their keys, and a word that often spares it."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import accumulate
 
-from headrace.codegen.builder import ProgramBuilder, TaskFunction
+from headrace.codegen.builder import TaskFunction
 from headrace.codegen.rows import Layout, Row, Shapes
-from headrace.codegen.values import collating
-from headrace.codegen.values.comparing import order, row_order
+from headrace.codegen.values.comparing import row_order
 from headrace.codegen.values.value import Shape, SqlValue
-from headrace.jit import Function, Int, Ptr
+from headrace.jit import Function, Int
 from headrace.plan.common import SortKey
 from headrace.plan.expressions import Column
+from headrace.runtime import collating
+from headrace.runtime.columns import StoredColumn
+from headrace.runtime.row_order import Part, RowOrder
 from headrace.storage.words import WORD_MAX, WORD_MIN, float_to_word
 from headrace.types.sqltype import Value
 
 
-def comparator(
-    program: ProgramBuilder, layout: Layout, columns: Sequence[Column], keys: Sequence[SortKey]
-) -> int:
-    """The slot of a function that gives -1, 0 or 1 for the addresses of two rows."""
-    slot, fn = program.helper([Ptr, Ptr])
-    rows = [address.spanning(layout.size) for address in fn.arguments]
+def row_order_of(
+    fn: Function, layout: Layout, columns: Sequence[Column], keys: Sequence[SortKey]
+) -> RowOrder:
+    parts = []
     for key in keys:
-        sign = order(*(layout.load(row, columns.index(key.column)) for row in rows))
-        fn.ret_if(sign != 0, -sign if key.descending else sign)
-    return slot
+        column, flip = layout.columns[columns.index(key.column)], -key.descending
+        flag = -1 if column.flag_offset is None else column.flag_offset
+        if flag >= 0:
+            parts.append((Part.FLAG, flag, -1, flip))
+        parts += [(part, offset, flag, flip) for part, offset in _parts(column)]
+    return RowOrder.constant(fn, parts)
+
+
+def _parts(column: StoredColumn) -> list[tuple[Part, int]]:
+    if column.type.is_string:
+        return [(Part.TEXT if column.type.is_text else Part.BINARY, column.offset)]
+    if column.type.is_float or column.width == 4:
+        return [(Part.FLOAT if column.type.is_float else Part.INT32, column.offset)]
+    highest, *others = reversed(range(column.offset, column.offset + column.width, 8))
+    return [(Part.INT64, highest), *((Part.LOW_WORD, offset) for offset in others)]
 
 
 def _key_bits(shape: Shape) -> int:
@@ -35,8 +48,9 @@ def _key_bits(shape: Shape) -> int:
     return 64 if shape.type.is_float else max((shape.high - shape.low).bit_length(), 1)
 
 
-def prefix_is_whole(shapes: Shapes, keys: Sequence[SortKey]) -> bool:
-    return sum(_key_bits(shapes[key.column]) + shapes[key.column].nullable for key in keys) <= 64
+def keys_past_prefix(shapes: Shapes, keys: Sequence[SortKey]) -> Sequence[SortKey]:
+    ends = accumulate(_key_bits(shapes[key.column]) + shapes[key.column].nullable for key in keys)
+    return [key for key, end in zip(keys, ends, strict=True) if end > 64]
 
 
 def _left_aligned(value: SqlValue) -> Int:

@@ -31,6 +31,7 @@ from headrace.jit import (
 from headrace.runtime.memory import allocate_or_return, spare_bytes
 from headrace.runtime.pages import Page, Rows, add_page_up_to, close_page, release_pages
 from headrace.runtime.records import ANY_TASK, Condition, Query, Task, WaitType
+from headrace.runtime.row_order import RowOrder, compare_rows
 from headrace.runtime.scheduler import holding, is_stopped, notify, wait_until, wake_caller
 from headrace.runtime.spill import RowFormat, load_page, spill_rows
 
@@ -259,7 +260,7 @@ def _refill(fn: Function, task: Task, port: Port, stream: _Stream) -> Int:
 
 
 @routine
-def _sift_down(fn: Function, merger: Merger, start: Int, compare: Ptr) -> None:
+def _sift_down(fn: Function, merger: Merger, start: Int, order: RowOrder) -> None:
     heap, count = merger.heap, merger.stream_count
     position = fn.counter(start)
     moving = fn.buffer(_Stream.SIZE)
@@ -268,17 +269,17 @@ def _sift_down(fn: Function, merger: Merger, start: Int, compare: Ptr) -> None:
         child = fn.counter(position.value * 2 + 1)
         loop.leave_if(child.value >= count)
         with fn.when(child.value + 1 < count):
-            order = fn.call_pointer(compare, heap[child.value + 1].row, heap[child.value].row)
-            child.value += (order < 0).unsigned()
+            sign = compare_rows(fn, order, 0, heap[child.value + 1].row, heap[child.value].row)
+            child.value += (sign < 0).unsigned()
         least = heap[child.value]
-        loop.leave_if(fn.call_pointer(compare, least.row, parent.row) >= 0)
+        loop.leave_if(compare_rows(fn, order, 0, least.row, parent.row) >= 0)
         moving.copy_from(parent.memory, _Stream.SIZE)
         parent.memory.copy_from(least.memory, _Stream.SIZE)
         least.memory.copy_from(moving, _Stream.SIZE)
         position.value = child.value
 
 
-def _open_merger(fn: Function, task: Task, port: Port, merger: Merger, compare: Ptr) -> None:
+def _open_merger(fn: Function, task: Task, port: Port, merger: Merger, order: RowOrder) -> None:
     merger.heap_array = allocate_or_return(fn, task, port.producers * _Stream.SIZE)
     with fn.range(0, port.producers) as producer:
         merger.stream_count += 1
@@ -287,16 +288,16 @@ def _open_merger(fn: Function, task: Task, port: Port, merger: Merger, compare: 
         stream.producer = producer
         merger.stream_count -= 1 - _refill(fn, task, port, stream)
     with fn.range(0, merger.stream_count) as step:
-        _sift_down(fn, merger, merger.stream_count - 1 - step, compare)
+        _sift_down(fn, merger, merger.stream_count - 1 - step, order)
 
 
 @routine
 def merge_next(
-    fn: Function, task: Task, port: Port, merger: Merger, row_size: Int, compare: Ptr
+    fn: Function, task: Task, port: Port, merger: Merger, row_size: Int, order: RowOrder
 ) -> Ptr:
     """The next row in order, alive until the next call; null after the last."""
     with fn.when(merger.heap_array.is_null(), unlikely=True):
-        _open_merger(fn, task, port, merger, compare)
+        _open_merger(fn, task, port, merger, order)
     with fn.otherwise():
         fn.ret_if(merger.stream_count == 0)
         top = merger.heap[0]
@@ -306,7 +307,7 @@ def merge_next(
                 top.memory.copy_from(merger.heap[merger.stream_count - 1].memory, _Stream.SIZE)
                 merger.stream_count -= 1
         fn.ret_if(merger.stream_count == 0)
-        _sift_down(fn, merger, 0, compare)
+        _sift_down(fn, merger, 0, order)
     fn.ret_if(merger.stream_count == 0)
     return merger.heap[0].row
 

@@ -21,9 +21,11 @@ from headrace.jit import (
 )
 from headrace.runtime.memory import Buffer, allocate_or_return, extend, release, working_bytes
 from headrace.runtime.pages import Page, Rows, add_page, close_page, release_pages
+from headrace.runtime.radix import SortEntry
 from headrace.runtime.records import Task
+from headrace.runtime.row_order import RowOrder
 from headrace.runtime.scheduler import poll
-from headrace.runtime.sorting import SortEntry, Sorter, precedes, sort
+from headrace.runtime.sorting import Sorter, precedes, sort
 from headrace.runtime.spill import (
     Reader,
     RowFormat,
@@ -109,8 +111,8 @@ def _write_row(fn: Function, task: Task, run: Rows, row: Ptr, format: RowFormat)
 
 
 @routine
-def _spill_run(fn: Function, task: Task, sorter: Sorter, format: RowFormat, compare: Ptr) -> Int:
-    fn.ret_if(sort(fn, task, sorter, format.row_size, compare) == 0)
+def _spill_run(fn: Function, task: Task, sorter: Sorter, format: RowFormat, order: RowOrder) -> Int:
+    fn.ret_if(sort(fn, task, sorter, format.row_size, order) == 0)
     run, entries = _new_rows(fn), sorter.entries
     with fn.range(0, sorter.count) as index:
         entries[(index + 8).min(sorter.count - 1)].row.prefetch()
@@ -136,23 +138,23 @@ def _is_short(fn: Function, task: Task, sorter: Sorter, format: RowFormat) -> Bo
 
 @routine
 def add_page_or_run(
-    fn: Function, task: Task, sorter: Sorter, format: RowFormat, compare: Ptr
+    fn: Function, task: Task, sorter: Sorter, format: RowFormat, order: RowOrder
 ) -> Int:
     with fn.when(_is_short(fn, task, sorter, format)):
-        fn.ret_if(_spill_run(fn, task, sorter, format, compare) == 0)
+        fn.ret_if(_spill_run(fn, task, sorter, format, order) == 0)
     return add_page(fn, task, sorter.rows, format.row_size)
 
 
-def _is_before(fn: Function, left: _Head, right: _Head, compare: Ptr) -> Bool:
+def _is_before(fn: Function, left: _Head, right: _Head, order: RowOrder) -> Bool:
     """On a tie, the earlier run is."""
     is_earlier = left.run < right.run
     first = SortEntry(is_earlier.select(right.ptr, left.ptr))
     second = SortEntry(is_earlier.select(left.ptr, right.ptr))
-    return precedes(fn, first, second, compare) ^ is_earlier
+    return precedes(fn, first, second, order) ^ is_earlier
 
 
 @routine
-def _sift_down(fn: Function, merge: Merge, start: Int, compare: Ptr) -> None:
+def _sift_down(fn: Function, merge: Merge, start: Int, order: RowOrder) -> None:
     heap, count = merge.heap, merge.head_count
     position, moving = fn.counter(start), _Head(fn.buffer(_Head.SIZE))
     moving.memory.copy_from(heap[start].memory, _Head.SIZE)
@@ -161,9 +163,9 @@ def _sift_down(fn: Function, merge: Merge, start: Int, compare: Ptr) -> None:
         loop.leave_if(child.value >= count)
         with fn.when(child.value + 1 < count):
             child.value += _is_before(
-                fn, heap[child.value + 1], heap[child.value], compare
+                fn, heap[child.value + 1], heap[child.value], order
             ).unsigned()
-        loop.leave_if(_is_before(fn, moving, heap[child.value], compare))
+        loop.leave_if(_is_before(fn, moving, heap[child.value], order))
         heap[position.value].memory.copy_from(heap[child.value].memory, _Head.SIZE)
         position.value = child.value
     heap[position.value].memory.copy_from(moving.memory, _Head.SIZE)
@@ -173,13 +175,13 @@ def _advance(fn: Function, task: Task, merge: Merge, head: _Head, format: RowFor
     """Whether its run had another row."""
     head.row = read_row(fn, task, merge.readers[head.run], format)
     with fn.when(~head.row.is_null()):
-        head.prefix = head.row.spanning(8).load()
+        head.word = head.row.spanning(8).load()
     return ~head.row.is_null()
 
 
 @routine
 def _open_merge(
-    fn: Function, task: Task, runs: Ptr, count: Int, frames: Int, format: RowFormat, compare: Ptr
+    fn: Function, task: Task, runs: Ptr, count: Int, frames: Int, format: RowFormat, order: RowOrder
 ) -> Merge:
     size = count * (Reader.SIZE + _Head.SIZE) + frames * _Frame.SIZE + Merge.SIZE
     memory = allocate_or_return(fn, task, size)
@@ -195,18 +197,18 @@ def _open_merge(
         head.run = run
         merge.head_count += _advance(fn, task, merge, head, format).unsigned()
     with fn.range(0, merge.head_count) as step:
-        _sift_down(fn, merge, merge.head_count - 1 - step, compare)
+        _sift_down(fn, merge, merge.head_count - 1 - step, order)
     return merge
 
 
 @routine
-def _drop_least(fn: Function, task: Task, merge: Merge, format: RowFormat, compare: Ptr) -> None:
+def _drop_least(fn: Function, task: Task, merge: Merge, format: RowFormat, order: RowOrder) -> None:
     top = merge.heap[0]
     with fn.when(~_advance(fn, task, merge, top, format)):
         merge.head_count -= 1
         fn.ret_if(merge.head_count == 0)
         top.memory.copy_from(merge.heap[merge.head_count].memory, _Head.SIZE)
-    _sift_down(fn, merge, 0, compare)
+    _sift_down(fn, merge, 0, order)
 
 
 @routine
@@ -221,19 +223,19 @@ def _close_merge(fn: Function, task: Task, merge: Merge) -> None:
 
 
 def _merge_groups(
-    fn: Function, task: Task, sorter: Sorter, size: Int, format: RowFormat, compare: Ptr
+    fn: Function, task: Task, sorter: Sorter, size: Int, format: RowFormat, order: RowOrder
 ) -> None:
     """Each `size` runs in a row become one."""
     runs, merged = _runs(sorter), fn.counter()
     with fn.range(0, sorter.run_count, size) as first:
         count = size.min(sorter.run_count - first)
-        merge = _open_merge(fn, task, runs.address(first), count, 0, format, compare)
+        merge = _open_merge(fn, task, runs.address(first), count, 0, format, order)
         fn.ret_if(merge.is_null())
         run = _new_rows(fn)
         with fn.loop() as rows:
             rows.leave_if(merge.head_count == 0)
             _write_row(fn, task, run, merge.heap[0].row, format)
-            _drop_least(fn, task, merge, format, compare)
+            _drop_least(fn, task, merge, format, order)
         fn.ret_if(spill_rows(fn, task, run, format) == 0)
         _close_merge(fn, task, merge)
         runs.address(merged.value).store(run.first.ptr)
@@ -243,18 +245,18 @@ def _merge_groups(
 
 @routine
 def finish_sort(
-    fn: Function, task: Task, sorter: Sorter, format: RowFormat, compare: Ptr, frames: Int
+    fn: Function, task: Task, sorter: Sorter, format: RowFormat, order: RowOrder, frames: Int
 ) -> Int:
     """Make all the rows readable in order, `frames` of them at once. Gives 0 if stopped."""
     with fn.when((sorter.run_count == 0) & ~_is_short(fn, task, sorter, format)):
-        fn.ret(sort(fn, task, sorter, format.row_size, compare))
-    fn.ret_if(_spill_run(fn, task, sorter, format, compare) == 0)
+        fn.ret(sort(fn, task, sorter, format.row_size, order))
+    fn.ret_if(_spill_run(fn, task, sorter, format, order) == 0)
     run_bytes = task.dispatcher.pool.page_bytes * _PAGES_PER_RUN
     most_runs = working_bytes(task).quotient(run_bytes).max(2)
     with fn.loop() as passes:
         passes.leave_if(sorter.run_count <= most_runs)
-        _merge_groups(fn, task, sorter, most_runs, format, compare)
-    merge = _open_merge(fn, task, sorter.runs.data, sorter.run_count, frames, format, compare)
+        _merge_groups(fn, task, sorter, most_runs, format, order)
+    merge = _open_merge(fn, task, sorter.runs.data, sorter.run_count, frames, format, order)
     sorter.merged, sorter.count = merge.ptr, sorter.spilled_rows
     return (~merge.is_null()).unsigned()
 
@@ -270,13 +272,13 @@ def _vacate(fn: Function, task: Task, sorter: Sorter, frame: _Frame, format: Row
 
 
 def _make_page(
-    fn: Function, task: Task, merge: Merge, frame: _Frame, format: RowFormat, compare: Ptr
+    fn: Function, task: Task, merge: Merge, frame: _Frame, format: RowFormat, order: RowOrder
 ) -> None:
     rows = _new_rows(fn)
     rows.page_bytes = task.dispatcher.pool.page_bytes
     with fn.loop() as loop:
         fn.ret_if(copy_row(fn, task, rows, merge.heap[0].row, format).is_null())
-        _drop_least(fn, task, merge, format, compare)
+        _drop_least(fn, task, merge, format, order)
         loop.leave_if((merge.head_count == 0) | (rows.cursor == rows.limit))
     used = merge.made_pages * _Made.SIZE
     with fn.when(used == merge.made.capacity):
@@ -304,7 +306,7 @@ def _reload(
 
 @routine
 def merged_row(
-    fn: Function, task: Task, sorter: Sorter, index: Int, format: RowFormat, compare: Ptr
+    fn: Function, task: Task, sorter: Sorter, index: Int, format: RowFormat, order: RowOrder
 ) -> Ptr:
     """A row by its number, alive for as many calls as there are frames. Null if stopped."""
     merge = Merge(sorter.merged)
@@ -325,7 +327,7 @@ def merged_row(
         poll(fn, task)
         _vacate(fn, task, sorter, frame, format)
         with fn.when(index >= merge.made_rows):
-            _make_page(fn, task, merge, frame, format, compare)
+            _make_page(fn, task, merge, frame, format, order)
         with fn.otherwise():
             _reload(fn, task, merge, frame, index, format)
         frame.first = merge.pages[frame.number].first

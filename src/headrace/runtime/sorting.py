@@ -1,24 +1,25 @@
-"""Sorting stored rows. Each starts with a word that orders it as far as 64 bits can.
+"""Sorting stored rows. Each starts with a prefix: a word that orders it as far as 64 bits can.
 
-Entries of that word and the row's address are merge sorted, and the query's own comparison is
-called only when two words tie. With no comparison, the words are the whole key.
+Entries of that word and the row's address are radix sorted. Each run of ties then gets the words of
+the next part of its key, or the next eight characters, and is sorted again. Only strings that words
+cannot order are compared. Ties keep their order.
 """
 
 from __future__ import annotations
 
 from headrace.jit import Bool, Function, Int, Number, Pointer, Ptr, Struct, StructArray, routine
+from headrace.runtime.characters import HIGH_BITS, SPACE, byte_at, primary
 from headrace.runtime.memory import Buffer, allocate_or_return, release
 from headrace.runtime.pages import Rows, close_page, each_page, each_row_of
+from headrace.runtime.radix import SortEntry, each_entry, sort_by_words
 from headrace.runtime.records import Task
+from headrace.runtime.row_order import KeyPart, Part, RowOrder, compare_rows
 from headrace.runtime.scheduler import poll
+from headrace.storage.views import View
 
-_RUN = 8  # Runs this long are sorted by insertion.
-_ENTRIES_BETWEEN_POLLS = 1 << 14
-
-
-class SortEntry(Struct):
-    prefix = Number()
-    row = Pointer()
+_PREFETCH_DISTANCE = 16
+_DEEPEST_CHARACTER = 128
+_FEW_STRINGS = 3  # So few are quicker to compare than to read eight characters at a time.
 
 
 class Sorter(Struct):
@@ -37,69 +38,141 @@ class Sorter(Struct):
         return StructArray(SortEntry, self.entry_array, self.count)
 
 
-def precedes(fn: Function, left: SortEntry, right: SortEntry, compare: Ptr) -> Bool:
-    result = fn.variable(left.prefix.below(right.prefix))
-    with fn.when((left.prefix == right.prefix) & ~compare.is_null()):
-        result.value = fn.call_pointer(compare, left.row, right.row) < 0
+def precedes(fn: Function, left: SortEntry, right: SortEntry, order: RowOrder) -> Bool:
+    """For entries that hold prefixes. `order` is what the prefix leaves undecided."""
+    result = fn.variable(left.word.below(right.word))
+    with fn.when(left.word == right.word):
+        result.value = compare_rows(fn, order, 0, left.row, right.row) < 0
     return result.value
 
 
-def _assign(target: SortEntry, source: SortEntry) -> None:
-    target.memory.copy_from(source.memory, SortEntry.SIZE)
+@routine
+def _merge_sort(
+    fn: Function, task: Task, entry_array: Ptr, spare: Ptr, count: Int, order: RowOrder, part: Int
+) -> None:
+    entries, merged = (StructArray(SortEntry, each, count) for each in (entry_array, spare))
+
+    def is_before(left: Int, right: Int) -> Bool:
+        return compare_rows(fn, order, part, entries[left].row, entries[right].row) < 0
+
+    fn.ret_if(count < 2)
+    middle = count >> 1
+    _merge_sort(fn, task, entry_array, spare, middle, order, part)
+    _merge_sort(fn, task, entries[middle].ptr, spare, count - middle, order, part)
+    poll(fn, task)
+    fn.ret_if(~is_before(middle, middle - 1))
+    left, right = fn.counter(), fn.counter(middle)
+    with each_entry(fn, task, count) as out:
+        from_right = fn.variable(left.value == middle)
+        with fn.when((left.value < middle) & (right.value < count)):
+            from_right.value = is_before(right.value, left.value)
+        merged[out].assign(entries[from_right.value.select(right.value, left.value)])
+        right.value += from_right.value.unsigned()
+        left.value += (~from_right.value).unsigned()
+    entries.start.copy_from(merged.start, count * SortEntry.SIZE)
 
 
-def _sort_runs(fn: Function, task: Task, sorter: Sorter, compare: Ptr) -> None:
-    entries = sorter.entries
-    moving = SortEntry(fn.buffer(SortEntry.SIZE))
-    with fn.range(1, sorter.count) as index:
-        poll(fn, task)
-        _assign(moving, entries[index])
-        place = fn.counter(index)
-        with fn.loop() as loop:
-            loop.leave_if((place.value & (_RUN - 1)) == 0)
-            loop.leave_if(~precedes(fn, moving, entries[place.value - 1], compare))
-            _assign(entries[place.value], entries[place.value - 1])
-            place.value -= 1
-        _assign(entries[place.value], moving)
+def _row(entries: StructArray[SortEntry], index: Int, count: Int) -> Ptr:
+    entries[(index + _PREFETCH_DISTANCE).min(count - 1)].row.prefetch()
+    return entries[index].row
+
+
+def _weights(fn: Function, view: View, depth: Int) -> tuple[Int, Int]:
+    """Of eight ASCII characters from `depth` on, and all their bits."""
+    data, weights, seen = view.data(), fn.counter(), fn.counter()
+    with fn.range(depth, depth + 8) as position:
+        byte = fn.counter(SPACE)
+        with fn.when(position < view.length):
+            byte.value = byte_at(data, position)
+        seen.value |= byte.value
+        weights.value = (weights.value << 8) | primary(byte.value & 0x7F)
+    return weights.value, seen.value
+
+
+def _are_identical(
+    fn: Function, task: Task, entries: StructArray[SortEntry], count: Int, part: KeyPart
+) -> Bool:
+    """As the strings of one dictionary entry are."""
+    first, identical = part.view(fn, entries[0].row), fn.variable(fn.bool(False))
+    with fn.block() as check:
+        with each_entry(fn, task, count) as index:
+            view = part.view(fn, _row(entries, index, count))
+            check.leave_if((view.head != first.head) | (view.tail != first.tail))
+        identical.value = fn.bool(True)
+    return identical.value
 
 
 @routine
-def _merge_runs(
+def _break_tie(
     fn: Function,
     task: Task,
-    source_array: Ptr,
-    target_array: Ptr,
+    entry_array: Ptr,
+    spare: Ptr,
     count: Int,
-    run: Int,
-    compare: Ptr,
+    order: RowOrder,
+    number: Int,
+    depth: Int,
 ) -> None:
-    source = StructArray(SortEntry, source_array, count)
-    target = StructArray(SortEntry, target_array, count)
-    with fn.range(0, count, run * 2) as start:
-        middle, end = (start + run).min(count), (start + run * 2).min(count)
-        left, right, out = fn.counter(start), fn.counter(middle), fn.counter(start)
-        with fn.when(middle < end):
-            # Runs that are in order already, as all are in sorted input, are just copied.
-            with fn.when(~precedes(fn, source[middle], source[middle - 1], compare)):
-                left.value, right.value = middle, start
-        with fn.loop() as loop:
-            loop.leave_if((left.value == middle) | (right.value == end))
-            with fn.when((out.value & (_ENTRIES_BETWEEN_POLLS - 1)) == 0, unlikely=True):
-                poll(fn, task)
-            from_right = precedes(fn, source[right.value], source[left.value], compare)
-            _assign(target[out.value], source[from_right.select(right.value, left.value)])
-            right.value += from_right.unsigned()
-            left.value += (~from_right).unsigned()
-            out.value += 1
-        rest = (left.value == middle).select(right.value, left.value)
-        size = (end - out.value) * SortEntry.SIZE
-        (target.start + out.value * SortEntry.SIZE).copy_from(
-            source.start + rest * SortEntry.SIZE, size
-        )
+    """The rows agree in the parts before `number`, and in `depth` characters of that one."""
+    fn.ret_if(number == order.part_count)
+    entries, part = StructArray(SortEntry, entry_array, count), order.parts[number]
+    with fn.when(part.kind < Part.TEXT):
+        with each_entry(fn, task, count) as index:
+            entries[index].word = part.word(fn, _row(entries, index, count))
+        _sort(fn, task, entry_array, spare, count, order, number + 1, 0)
+        fn.ret()
+    with fn.when(_are_identical(fn, task, entries, count, part)):
+        _break_tie(fn, task, entry_array, spare, count, order, number + 1, 0)
+        fn.ret()
+    with fn.when((part.kind == Part.TEXT) & (depth < _DEEPEST_CHARACTER) & (count > _FEW_STRINGS)):
+        seen, longest = fn.counter(), fn.counter()
+        head, tail, word = fn.counter(-1), fn.counter(), fn.counter()
+        with each_entry(fn, task, count) as index:
+            view = part.view(fn, _row(entries, index, count))
+            with fn.when((view.head != head.value) | (view.tail != tail.value)):
+                weights, bits = _weights(fn, view, depth)
+                head.value, tail.value, word.value = view.head, view.tail, weights ^ part.flip
+                seen.value |= bits
+                longest.value = longest.value.max(view.length)
+            entries[index].word = word.value
+        with fn.when((seen.value & HIGH_BITS) == 0):
+            goes_on = longest.value > depth + 8
+            place = number + (~goes_on).unsigned(), goes_on.select(depth + 8, 0)
+            _sort(fn, task, entry_array, spare, count, order, *place)
+            fn.ret()
+    _merge_sort(fn, task, entry_array, spare, count, order, number)
 
 
 @routine
-def sort(fn: Function, task: Task, sorter: Sorter, row_size: Int, compare: Ptr) -> Int:
+def _sort(
+    fn: Function,
+    task: Task,
+    entry_array: Ptr,
+    spare: Ptr,
+    count: Int,
+    order: RowOrder,
+    number: Int,
+    depth: Int,
+) -> None:
+    """By the entries' words, and then from that part and character of the key."""
+    sort_by_words(fn, task, entry_array, spare, count)
+    fn.ret_if(number == order.part_count)
+    entries, start = StructArray(SortEntry, entry_array, count), fn.counter()
+    with each_entry(fn, task, count) as index:
+        end, last = index + 1, count - 1
+        ahead, beside = (entries[(index + _PREFETCH_DISTANCE + n).min(last)] for n in (0, 1))
+        for entry in (ahead, beside):
+            (ahead.word == beside.word).select(entry.row, entry.ptr).prefetch()
+        with fn.when((end == count) | (entries[end.min(last)].word != entries[index].word)):
+            with fn.when(end - start.value > 1):
+                ties = entries[start.value].ptr
+                _break_tie(fn, task, ties, spare, end - start.value, order, number, depth)
+                poll(fn, task)
+            start.value = end
+
+
+@routine
+def sort(fn: Function, task: Task, sorter: Sorter, row_size: Int, order: RowOrder) -> Int:
     """Fill `entries` with all the rows, in order. Gives 0 if stopped."""
     release(fn, task.query, sorter.entry_array)
     sorter.entry_array = None
@@ -109,18 +182,11 @@ def sort(fn: Function, task: Task, sorter: Sorter, row_size: Int, compare: Ptr) 
     with each_page(fn, sorter.rows.first) as page:
         poll(fn, task)
         with each_row_of(fn, page, row_size) as row:
-            entries[index.value].prefix = row.load()
+            entries[index.value].word = row.load()
             entries[index.value].row = row
             index.value += 1
-    _sort_runs(fn, task, sorter, compare)
-
-    spare = fn.variable(allocate_or_return(fn, task, count * SortEntry.SIZE))
-    run = fn.counter(_RUN)
-    with fn.loop() as passes:
-        passes.leave_if(run.value >= count)
-        _merge_runs(fn, task, sorter.entry_array, spare.value, count, run.value, compare)
-        poll(fn, task)
-        sorter.entry_array, spare.value = spare.value, sorter.entry_array
-        run.value *= 2
-    release(fn, task.query, spare.value)
+    spare = allocate_or_return(fn, task, count * SortEntry.SIZE)
+    _sort(fn, task, sorter.entry_array, spare, count, order, 0, 0)
+    release(fn, task.query, spare)
+    poll(fn, task)
     return fn.int(1)

@@ -15,7 +15,7 @@ from headrace.codegen.operators.base import (
     pulled,
     translates,
 )
-from headrace.codegen.ordering import comparator, rank_among
+from headrace.codegen.ordering import rank_among, row_order_of
 from headrace.codegen.rows import Row
 from headrace.codegen.storing import Storage
 from headrace.codegen.values.comparing import hash_values
@@ -162,12 +162,11 @@ class Exchange(Translator[physical.Exchange]):
         layout, port = self._outlet.layout, self._outlet.port
         if self._merges:
             merger = self.branch.state(Merger)
-            compare = comparator(self.program, layout, self._sent, self.node.order)
 
             def advance(fn: TaskFunction) -> Ptr:
-                code = fn.once((self, "compare"), lambda: fn.code_of(compare))
+                order = row_order_of(fn, layout, self._sent, self.node.order)
                 return exchange.merge_next(
-                    fn, fn.task, port.at(fn), merger.at(fn), layout.size, code
+                    fn, fn.task, port.at(fn), merger.at(fn), layout.size, order
                 )
         else:
             receiver = self.branch.state(Receiver)

@@ -11,20 +11,21 @@ from headrace.codegen.operators.base import (
     translates,
 )
 from headrace.codegen.operators.simple import store_count
-from headrace.codegen.ordering import comparator, prefix_is_whole, sort_prefix
+from headrace.codegen.ordering import keys_past_prefix, row_order_of, sort_prefix
 from headrace.codegen.rows import Row
 from headrace.codegen.values.value import SqlValue
-from headrace.jit import Int, Label, Ptr, Variable
+from headrace.jit import Int, Label, Variable
 from headrace.plan import physical
 from headrace.runtime.pages import release_pages
 from headrace.runtime.records import MORE
+from headrace.runtime.row_order import RowOrder
 from headrace.runtime.sorted_runs import add_page_or_run, finish_sort, merged_row, release_sorter
 from headrace.runtime.sorting import Sorter, sort
 from headrace.runtime.spill import copy_row
 from headrace.storage.words import WORD_MAX
 
 _ROWS_PER_STEP = 16_384
-_PREFETCH_DISTANCE = 8
+_PREFETCH_DISTANCE = 16
 _SPARE_ROWS = 1024
 
 
@@ -45,34 +46,34 @@ class Sort(Translator[physical.Sort]):
         self._sorted = self._storage(source.shapes_of(self._stored), header=8)
         self._layout = self._sorted.layout
         self._sorter = branch.state(Sorter)
-        self._compare = None
-        if not prefix_is_whole(source.shapes, node.order):
-            self._compare = comparator(self.program, self._layout, self._stored, node.order)
         self._describe(source.shapes, source.max_rows)
 
-    def _comparison(self, fn: TaskFunction) -> Ptr:
-        return fn.null() if self._compare is None else fn.code_of(self._compare)
+    def _order(self, fn: TaskFunction) -> RowOrder:
+        keys = keys_past_prefix(self._source.shapes, self.node.order)
+        return fn.once((self, "order"), lambda: row_order_of(fn, self._layout, self._stored, keys))
 
     def _store(self, fn: TaskFunction, prefix: Int, values: list[SqlValue]) -> None:
         sorter, format = self._sorter.at(fn), self._sorted.format(fn)
 
         def make_room() -> Int:
-            return add_page_or_run(fn, fn.task, sorter, format, self._comparison(fn))
+            return add_page_or_run(fn, fn.task, sorter, format, self._order(fn))
 
         self._sorted.append(fn, sorter.rows, values, make_room).store(prefix)
 
     def _cut_down(self, fn: TaskFunction, limit: Int, bar: Variable[Int]) -> Int:
         """Gives the number of rows kept, which is less than the limit if others were spilled."""
         sorter = self._sorter.at(fn)
-        fn.ret_if(sort(fn, fn.task, sorter, self._layout.size, self._comparison(fn)) == 0)
+        fn.ret_if(sort(fn, fn.task, sorter, self._layout.size, self._order(fn)) == 0)
         old_pages, kept = sorter.rows.first, limit.min(sorter.count)
         sorter.rows.forget_pages()
+        last_prefix = fn.counter()
         with fn.range(0, kept) as index:
             row = sorter.entries[index].row
+            last_prefix.value = row.spanning(8).load()
             fn.ret_if(copy_row(fn, fn.task, sorter.rows, row, self._sorted.format(fn)).is_null())
         release_pages(fn, fn.query, old_pages)
         with fn.when(kept == limit):
-            bar.value = ~sorter.entries[limit - 1].prefix
+            bar.value = ~last_prefix.value
         return kept
 
     def _keep_best(self, limit_word: Memory) -> Consumer:
@@ -101,8 +102,7 @@ class Sort(Translator[physical.Sort]):
         self._source.produce(self._keep_best(limit) if limit else self._keep_all)
         with self.branch.pipeline() as fn:
             sorter, format = self._sorter.at(fn), self._sorted.format(fn)
-            compare = self._comparison(fn)
-            fn.ret_if(finish_sort(fn, fn.task, sorter, format, compare, live_rows) == 0)
+            fn.ret_if(finish_sort(fn, fn.task, sorter, format, self._order(fn), live_rows) == 0)
             sorter.first_wanted = WORD_MAX
             if limit:
                 sorter.count = sorter.count.min(limit.at(fn).load())
@@ -118,7 +118,7 @@ class Sort(Translator[physical.Sort]):
         sorter, row = self._sorter.at(fn), fn.variable(fn.null())
         with fn.when(~sorter.merged.is_null(), unlikely=True):
             format = self._sorted.format(fn)
-            row.value = merged_row(fn, fn.task, sorter, index, format, self._comparison(fn))
+            row.value = merged_row(fn, fn.task, sorter, index, format, self._order(fn))
             fn.ret_if(row.value.is_null())
         with fn.otherwise():
             entries = sorter.entries

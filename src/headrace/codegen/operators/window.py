@@ -194,7 +194,8 @@ class Window(Translator[physical.Window]):
         end = fn.counter(start + 1)
         with fn.loop() as run:
             run.leave_if(end.value == limit)
-            last, row = (self._input_rows.row_at(fn, end.value - back) for back in (1, 0))
+            last = self._input_rows.row_at(fn, end.value - 1)
+            row = self._input_rows.row_at(fn, end.value, reads_on=True)
             for key in keys:
                 run.leave_if(~comparing.same(row[key], last[key]))
             end.value += 1

@@ -6,12 +6,12 @@ import struct
 from collections.abc import Callable, Sequence
 from functools import cmp_to_key, reduce
 
-from headrace.codegen.values import collating
 from headrace.codegen.values.exact import aligned
 from headrace.codegen.values.value import SqlValue, any_null, constant, string_bytes, truth
 from headrace.functions.comparison import OPERATORS
 from headrace.jit import Array, Bool, Float, Function, Int, Ptr, routine
 from headrace.plan.expressions import Comparison
+from headrace.runtime import collating
 from headrace.storage.views import View
 from headrace.storage.words import float_to_word, hash_words, host_float_to_word
 from headrace.types import collation

@@ -6,7 +6,12 @@ import struct
 from collections.abc import Sequence
 from enum import IntEnum
 
-from headrace.codegen.values.characters import (
+from headrace.codegen.values.searching import find_ascii
+from headrace.codegen.values.text import count_characters, scratch
+from headrace.functions import CharacterClass, LikeToken, Wildcard
+from headrace.functions.patterns import MAX_PATTERN_LENGTH
+from headrace.jit import Array, Bool, Function, Int, Ptr, routine
+from headrace.runtime.characters import (
     byte_at,
     fold,
     lower_ascii,
@@ -14,11 +19,6 @@ from headrace.codegen.values.characters import (
     read_character,
     trimmed_length,
 )
-from headrace.codegen.values.searching import find_ascii
-from headrace.codegen.values.text import count_characters, scratch
-from headrace.functions import CharacterClass, LikeToken, Wildcard
-from headrace.functions.patterns import MAX_PATTERN_LENGTH
-from headrace.jit import Array, Bool, Function, Int, Ptr, routine
 from headrace.runtime.memory import Buffer
 from headrace.runtime.records import Task
 from headrace.storage.views import View

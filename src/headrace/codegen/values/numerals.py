@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from headrace.codegen.values.characters import byte_at
 from headrace.codegen.values.text import give, scratch
 from headrace.jit import Function, Int, Ptr, routine
+from headrace.runtime.characters import byte_at
 from headrace.runtime.memory import Buffer
 from headrace.runtime.records import Task
 from headrace.storage.views import View

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from headrace.codegen.values.characters import byte_at, fold, lower_ascii, read_character
 from headrace.codegen.values.text import count_characters, give, scratch, skip_characters
 from headrace.jit import Bool, Function, Int, Ptr, routine
+from headrace.runtime.characters import byte_at, fold, lower_ascii, read_character
 from headrace.runtime.memory import Buffer
 from headrace.runtime.records import Task
 from headrace.storage.views import View

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from headrace.codegen.values.characters import (
+from headrace.jit import Function, Int, Ptr, routine
+from headrace.runtime.characters import (
     HIGH_BITS,
     SPACE,
     byte_at,
@@ -10,7 +11,6 @@ from headrace.codegen.values.characters import (
     read_character,
     trimmed_length,
 )
-from headrace.jit import Function, Int, Ptr, routine
 from headrace.runtime.memory import Buffer, arena_allocate, reserve
 from headrace.runtime.records import Arena, Task
 from headrace.storage.views import VIEW_BYTES, View

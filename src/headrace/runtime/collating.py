@@ -7,7 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from headrace.codegen.values.characters import (
+from headrace.jit import Bool, Function, Int, Ptr, routine
+from headrace.runtime.characters import (
     CASE_BITS,
     HIGH_BITS,
     byte_at,
@@ -18,7 +19,6 @@ from headrace.codegen.values.characters import (
     read_padded,
     trimmed_length,
 )
-from headrace.jit import Bool, Function, Int, Ptr, routine
 from headrace.storage.views import INLINE_BYTES, View
 from headrace.storage.words import mix
 
