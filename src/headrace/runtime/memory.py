@@ -17,7 +17,7 @@ SIZE_CLASSES = 4 * 64
 _ALIGNMENT = 64
 _TRIMS_PER_LIMIT = 8
 _SMALLEST_BLOCK = 1024
-_LARGEST_ARENA_BLOCK = 256 << 10
+_PAGES_PER_ARENA_BLOCK = 4  # At most. Pages are smaller under a small budget.
 
 
 def _free_list(pool: Pool, size_class: Int) -> Ptr:
@@ -142,7 +142,8 @@ def empty_pool(fn: Function, pool: Pool) -> None:
 @routine
 def arena_allocate(fn: Function, task: Task, arena: Arena, size: Int) -> Ptr:
     with fn.when(arena.end - arena.cursor < size, unlikely=True):
-        block_size = arena.size.min(_LARGEST_ARENA_BLOCK).max(4 * _SMALLEST_BLOCK).max(size + 8)
+        largest = task.dispatcher.pool.page_bytes * _PAGES_PER_ARENA_BLOCK
+        block_size = arena.size.min(largest).max(4 * _SMALLEST_BLOCK).max(size + 8)
         block = allocate_or_return(fn, task, block_size)
         block.store(arena.newest)
         arena.newest = block
