@@ -47,6 +47,7 @@ def open_duckdb(
     kind = "TABLE" if storage is Storage.LOADED else "VIEW"
     for table, path in _quoted_paths(folder):
         connection.execute(f"CREATE {kind} {table} AS SELECT * FROM read_parquet({path})")
+        connection.execute("CHECKPOINT")  # It compresses the table, which makes queries no slower.
     return connection
 
 

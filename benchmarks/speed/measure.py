@@ -54,8 +54,8 @@ class Race:
     def __init__(self, workload: Workload) -> None:
         self._workload = workload
         setup = (workload.folder, workload.storage, workload.threads)
+        self._duckdb = open_duckdb(*setup)  # First, as it needs most memory while it loads.
         self._headrace, self._session = open_headrace(*setup)
-        self._duckdb = open_duckdb(*setup)
         finish_background_compiles()
 
     def close(self) -> None:
@@ -76,6 +76,9 @@ class Race:
 
     def against_duckdb(self, query: Query) -> dict[str, float]:
         ours, theirs = self._runs(query)
+        if self._workload.storage is Storage.PARQUET:
+            for path in self._workload.folder.glob("*.parquet"):
+                path.touch()  # Neither engine then has a footer or a column from an earlier query.
         their_first = _milliseconds(theirs)[0]
         our_first, first_rows = _milliseconds(ours)
         our_warm, their_warm = _warm_in_turn(ours, theirs)

@@ -33,13 +33,13 @@ class ExternalTable(Table):
         self._pool = pool
         super().__init__(source.fields, [piece.row_count for piece in self._pieces])
 
-    def read(self, ordinals: Sequence[int]) -> Reading:
+    def read(self, ordinals: Sequence[int], is_copied: bool = False) -> Reading:
         is_passing = self.row_count * len(ordinals) * _USUAL_VALUE_BYTES > self._pool.capacity
-        load = partial(self.load, ordinals=ordinals, is_passing=is_passing)
+        load = partial(self.load, ordinals=ordinals, is_passing=is_passing, keeps=not is_copied)
         return _PieceReading(super().read(ordinals).directories, load)
 
     def load(
-        self, segment: int, ordinals: Sequence[int], is_passing: bool = False
+        self, segment: int, ordinals: Sequence[int], is_passing: bool = False, keeps: bool = True
     ) -> tuple[int, list[Chunk]]:
         """The number of rows in a segment and, unless that is zero, the given columns."""
         piece = self._pieces[segment]
@@ -58,7 +58,8 @@ class ExternalTable(Table):
         for ordinal, array in zip(missing, arrays, strict=True):
             chunks[ordinal] = encode(array, self.fields[ordinal].type)
             self._verify(piece, ordinal, chunks[ordinal])
-            self._pool.put(keys[ordinal], chunks[ordinal], is_passing=is_passing)
+            if keeps:
+                self._pool.put(keys[ordinal], chunks[ordinal], is_passing=is_passing)
         return rows, [chunks[ordinal] for ordinal in ordinals]
 
     def _verify(self, piece: Piece, ordinal: int, chunk: Chunk) -> None:

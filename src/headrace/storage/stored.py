@@ -89,7 +89,7 @@ class StoredTable(Table):
         position = self.position(ordinal)
         return [segment.columns[position] for segment in self.segments]
 
-    def read(self, ordinals: Sequence[int]) -> Reading:
+    def read(self, ordinals: Sequence[int], is_copied: bool = False) -> Reading:
         if not self.is_paged:
             return super().read(ordinals)
         rows = [segment.rows for segment in self.segments]

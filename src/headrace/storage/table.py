@@ -79,7 +79,8 @@ class Table(ABC):
     def summary(self, ordinal: int) -> ColumnSummary:
         return self._once(self._summarize, ordinal)
 
-    def read(self, ordinals: Sequence[int]) -> Reading:
+    def read(self, ordinals: Sequence[int], is_copied: bool = False) -> Reading:
+        """Rows that are being copied into a table are unlikely to be read here again."""
         directories = (self._once(self._make_directory, ordinal) for ordinal in ordinals)
         return Reading(list(map(ctypes.addressof, directories)), is_resident=True)
 

@@ -47,7 +47,8 @@ def supply(
         starts, numbers = table.partition_starts, _partition_numbers(node, context.parameters)
         ranges = range_words(context.parameters) if fixed is None else fixed
         partitions = [word for n in numbers for word in (n, starts[n - 1], starts[n])]
-        reading = context.pinned[state, Reading] = table.read(list(ordinals.values()))
+        reading = table.read(list(ordinals.values()), is_copied=context.keep is not None)
+        context.pinned[state, Reading] = reading
         words = array("q", [*reading.directories, *ranges, *partitions])
         context.pinned[state] = words
         supplier = state.host(context)
