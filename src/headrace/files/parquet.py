@@ -14,7 +14,7 @@ from headrace import interruption
 from headrace.errors import DataError
 from headrace.files import arrays
 from headrace.files.layout import FileColumn, Rowset, match_columns
-from headrace.files.parquet_footer import ChunkStatistics, read_statistics
+from headrace.files.parquet_footer import ChunkStatistics, Statistics
 from headrace.files.paths import File
 from headrace.files.source import ColumnFacts, Source
 from headrace.functions.casts import caster
@@ -80,11 +80,10 @@ class _Footer:
                 )
                 leaf += _leaf_count(field.type)
             self.names = [column.arrow.name for column in self.columns]
-        self.statistics = read_statistics(file)
+            self.statistics = Statistics(file, len(self.row_counts), leaf)
         if not self.names:
             raise file.error("It has no columns")
-        widths = [len(chunks) for chunks in self.statistics]
-        if min(self.row_counts, default=0) < 0 or widths != [leaf] * len(self.row_counts):
+        if min(self.row_counts, default=0) < 0:
             raise file.error("Its footer is damaged")
 
 
@@ -166,7 +165,7 @@ class _RowGroup:
     ) -> None:
         self._footer = footer
         self._index = index
-        self._statistics = footer.statistics[index]
+        self._facts: dict[int, ColumnFacts] = {}
         self._fields = fields
         self._columns = columns
         self.name = footer.file.name
@@ -174,10 +173,15 @@ class _RowGroup:
         self.key: Hashable = object()  # A changed file is opened anew, with new pieces.
 
     def facts(self, ordinal: int) -> ColumnFacts:
+        if ordinal not in self._facts:
+            self._facts[ordinal] = self._read_facts(ordinal)
+        return self._facts[ordinal]
+
+    def _read_facts(self, ordinal: int) -> ColumnFacts:
         column, type = self._columns[ordinal], self._fields[ordinal].type
         if column is None or column.type is None or column.is_all_null:
             return ColumnFacts()
-        statistics = self._statistics[column.leaf]
+        statistics = self._footer.statistics.of(self._index, column.leaf)
         nullable = _is_nullable(column) and (column.type.is_float or statistics.may_have_nulls)
         bounds = None if column.type.is_string else _stored_bounds(statistics, column)
         if bounds is None:
@@ -203,7 +207,7 @@ class _RowGroup:
     def _is_dictionary(self, column: _Stored) -> bool:
         if column.type is None or not column.type.is_string:
             return False
-        chunk = self._statistics[column.leaf]
+        chunk = self._footer.statistics.of(self._index, column.leaf)
         is_small = chunk.uncompressed_size < _DICTIONARY_BYTES_PER_VALUE * self.row_count
         return is_small and not chunk.has_deltas
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import ctypes
-from enum import IntEnum
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from headrace.jit import Array, Function, Int, Ptr, routine
+from headrace.jit import Array, Bool, Function, Int, Ptr, routine
 from headrace.storage.chunk import (
     MAX_DICTIONARY,
     NARROW_WIDTHS,
@@ -26,11 +27,7 @@ if TYPE_CHECKING:
 _DICTIONARY_TRIAL_ROWS = 2 * MAX_DICTIONARY
 
 
-class _Source(IntEnum):
-    INT32 = 0
-    INT64 = 1
-    FLOAT = 2
-    DECIMAL = 3
+_ValueConsumer: TypeAlias = Callable[[Int, Int, Bool], None]
 
 
 @routine
@@ -42,52 +39,73 @@ def _unpack_nulls(fn: Function, chunk: ChunkRecord, validity: Ptr, first_bit: In
         flags[row] = ~(bits[bit >> 3].unsigned() >> (bit & 7)) & 1
 
 
-@routine
-def _read_words(fn: Function, chunk: ChunkRecord, source: Ptr, kind: Int, out: Ptr) -> Int:
-    """Copy the values to `out` and find their bounds. Gives 0 if one does not fit a word."""
+def _each_value(
+    fn: Function, chunk: ChunkRecord, read: Callable[[Int], Int], body: _ValueConsumer
+) -> None:
+    """Calls `body` with each row, its value and whether it has one."""
     rows = chunk.rows
-    words = Array(out, rows)
-    with fn.when(kind == _Source.INT32), fn.range(0, rows) as row:
-        words[row] = Array(source, rows, 32)[row].signed()
-    with fn.when(kind == _Source.INT64):
-        words.start.copy_from(source.spanning(rows * 8), rows * 8)
-    with fn.when(kind == _Source.FLOAT), fn.range(0, rows) as row:
-        words[row] = float_to_word(Array(source, rows)[row].bits_as_float())
-    with fn.when(kind == _Source.DECIMAL), fn.range(0, rows) as row:
-        halves = Array(source, rows * 2)
-        words[row] = halves[row * 2]
-        with fn.when(halves[row * 2 + 1] != words[row].shift_signed(63), unlikely=True):
-            fn.ret_if(chunk.nulls.is_null())
-            fn.ret_if(chunk.null_flags[row] == 0)
-
-    low, high = fn.counter(WORD_MAX), fn.counter(WORD_MIN)
     with fn.when(chunk.nulls.is_null()), fn.range(0, rows) as row:
-        low.value = low.value.min(words[row])
-        high.value = high.value.max(words[row])
+        body(row, read(row), fn.bool(True))
     with fn.otherwise():
         flags = chunk.null_flags
         with fn.range(0, rows) as row:
-            present = flags[row] == 0
-            low.value = low.value.min(present.select(words[row], WORD_MAX))
-            high.value = high.value.max(present.select(words[row], WORD_MIN))
-    chunk.low = low.value
-    chunk.high = high.value
-    return fn.int(1)
+            body(row, read(row), flags[row] == 0)
+
+
+def _with_integers(
+    fn: Function, chunk: ChunkRecord, source: Ptr, width: Int, body: _ValueConsumer
+) -> None:
+    def read(bits: int) -> None:
+        values = Array(source, chunk.rows, bits)
+        _each_value(fn, chunk, lambda row: values[row].signed(), body)
+
+    with fn.when(width == 4):
+        read(32)
+    with fn.otherwise():
+        read(64)
 
 
 @routine
-def _narrow(fn: Function, chunk: ChunkRecord, source: Ptr, null_word: Int) -> None:
-    rows, base = chunk.rows, chunk.base
-    words = Array(source, rows)
-    with fn.when(~chunk.nulls.is_null()):
-        flags = chunk.null_flags
-        with fn.range(0, rows) as row:
-            words[row] = (flags[row] == 0).select(words[row], null_word)
-    for width in NARROW_WIDTHS:
-        with fn.when(chunk.width == width):
-            values = chunk.narrow(width)
-            with fn.range(0, rows) as row:
-                values[row] = words[row] - base
+def _floats_to_words(fn: Function, rows: Int, source: Ptr, out: Ptr) -> None:
+    with fn.range(0, rows) as row:
+        Array(out, rows)[row] = float_to_word(Array(source, rows)[row].bits_as_float())
+
+
+@routine
+def _decimals_to_words(fn: Function, chunk: ChunkRecord, source: Ptr, out: Ptr) -> Int:
+    """Gives 0 if one does not fit a word."""
+    halves, words, excess = Array(source, chunk.rows * 2), Array(out, chunk.rows), fn.counter()
+
+    def take(row: Int, low: Int, is_present: Bool) -> None:
+        excess.value |= is_present.select(halves[row * 2 + 1] ^ low.shift_signed(63), 0)
+        words[row] = low
+
+    _each_value(fn, chunk, lambda row: halves[row * 2], take)
+    return (excess.value == 0).unsigned()
+
+
+@routine
+def _find_bounds(fn: Function, chunk: ChunkRecord, source: Ptr, width: Int) -> None:
+    low, high = fn.counter(WORD_MAX), fn.counter(WORD_MIN)
+
+    def include(row: Int, word: Int, is_present: Bool) -> None:
+        low.value = low.value.min(is_present.select(word, WORD_MAX))
+        high.value = high.value.max(is_present.select(word, WORD_MIN))
+
+    _with_integers(fn, chunk, source, width, include)
+    chunk.low, chunk.high = low.value, high.value
+
+
+@routine
+def _narrow(fn: Function, chunk: ChunkRecord, source: Ptr, width: Int, null_word: Int) -> None:
+    base = chunk.base
+
+    def store(values: Array, row: Int, word: Int, is_present: Bool) -> None:
+        values[row] = is_present.select(word, null_word) - base
+
+    for narrow_width in NARROW_WIDTHS:
+        with fn.when(chunk.width == narrow_width):
+            _with_integers(fn, chunk, source, width, partial(store, chunk.narrow(narrow_width)))
 
 
 @routine
@@ -124,30 +142,29 @@ class _Encoder:
         """With `null_code`, the numbers are dictionary codes, and NULL takes that one."""
         import pyarrow as pa
 
-        if pa.types.is_decimal(array.type):
-            kind = _Source.DECIMAL
-        elif pa.types.is_floating(array.type):
-            kind = _Source.FLOAT
-        elif array.type == pa.int32():
-            kind = _Source.INT32
-        else:
-            kind = _Source.INT64
-            array = array if array.type == pa.int64() else array.cast(pa.int64())
+        is_decimal, is_float = pa.types.is_decimal(array.type), pa.types.is_floating(array.type)
+        if not (is_decimal or is_float or array.type in (pa.int32(), pa.int64())):
+            array = array.cast(pa.int64())
         self._take_nulls(array)
-        record = self.record
+        record, width = self.record, min(array.type.byte_width, 8)
         source = array.buffers()[1].address + array.offset * array.type.byte_width
-        words = pa.allocate_buffer(self._rows * 8)
-        if not _read_words.run(self._address, source, kind, words.address):
-            self._own(array.buffers()[1])
-            record.width, record.values = WIDE, source
-            return
+        if is_decimal or is_float:
+            words = pa.allocate_buffer(self._rows * 8)
+            if is_float:
+                _floats_to_words.run(self._rows, source, words.address)
+            elif not _decimals_to_words.run(self._address, source, words.address):
+                self._own(array.buffers()[1])
+                record.width, record.values = WIDE, source
+                return
+            source = words.address
+        _find_bounds.run(self._address, source, width)
         low, high = record.low, record.high
         if null_code is not None:
             low, high = 0, null_code if array.null_count else null_code - 1
         record.base = low if low <= high else 0
         record.width = next(w for w in (0, *NARROW_WIDTHS) if high - low < 1 << 8 * w)
         record.values = self._allocate((self._rows + PADDING_ROWS) * record.width)
-        _narrow.run(self._address, words.address, record.base if null_code is None else null_code)
+        _narrow.run(self._address, source, width, record.base if null_code is None else null_code)
 
     def _take_text(self, array: pa.Array, is_text: bool) -> None:
         import pyarrow as pa

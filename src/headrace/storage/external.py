@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import partial
 from typing import Any
 
@@ -22,6 +22,7 @@ from headrace.types.sqltype import Value
 _DAMAGED_FILE = 15813
 _SAMPLED_PIECES = 3
 _USUAL_VALUE_BYTES = 4
+_LARGE_COLUMN_BYTES = 32 << 20
 _EVENLY_SAMPLED_PIECES = 32
 
 
@@ -31,15 +32,26 @@ class ExternalTable(Table):
     def __init__(self, source: Source, pool: BufferPool) -> None:
         self._pieces = [piece for piece in source.pieces if piece.row_count]
         self._pool = pool
+        self._read_before: set[int] = set()  # The columns.
         super().__init__(source.fields, [piece.row_count for piece in self._pieces])
 
     def read(self, ordinals: Sequence[int], is_copied: bool = False) -> Reading:
-        is_passing = self.row_count * len(ordinals) * _USUAL_VALUE_BYTES > self._pool.capacity
-        load = partial(self.load, ordinals=ordinals, is_passing=is_passing, keeps=not is_copied)
+        """A large column is kept from its second reading on, as fresh memory is slow to fill."""
+        column_bytes = self.row_count * _USUAL_VALUE_BYTES
+        is_passing = column_bytes * len(ordinals) > self._pool.capacity
+        dropped = set(ordinals)
+        if not is_copied:
+            dropped -= self._read_before if column_bytes > _LARGE_COLUMN_BYTES else dropped
+        self._read_before.update(ordinals)
+        load = partial(self.load, ordinals=ordinals, is_passing=is_passing, dropped=dropped)
         return _PieceReading(super().read(ordinals).directories, load)
 
     def load(
-        self, segment: int, ordinals: Sequence[int], is_passing: bool = False, keeps: bool = True
+        self,
+        segment: int,
+        ordinals: Sequence[int],
+        is_passing: bool = False,
+        dropped: Container[int] = (),
     ) -> tuple[int, list[Chunk]]:
         """The number of rows in a segment and, unless that is zero, the given columns."""
         piece = self._pieces[segment]
@@ -58,7 +70,7 @@ class ExternalTable(Table):
         for ordinal, array in zip(missing, arrays, strict=True):
             chunks[ordinal] = encode(array, self.fields[ordinal].type)
             self._verify(piece, ordinal, chunks[ordinal])
-            if keeps:
+            if ordinal not in dropped:
                 self._pool.put(keys[ordinal], chunks[ordinal], is_passing=is_passing)
         return rows, [chunks[ordinal] for ordinal in ordinals]
 
