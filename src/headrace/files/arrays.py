@@ -116,7 +116,7 @@ def _chunk_to_raw(array: pa.Array, type: SqlType) -> pa.Array:
         return null_where(pc.is_nan(array), array)
     if type.is_temporal:
         return times_to_raw(array, type)
-    if type.kind is Kind.DECIMAL:
+    if pa.types.is_decimal(array.type):
         return array.cast(raw_arrow_type(type))
     return array.cast(pa.uint8()) if type.kind is Kind.BIT else array
 

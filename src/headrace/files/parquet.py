@@ -6,6 +6,7 @@ import struct
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -85,6 +86,14 @@ class _Footer:
             raise file.error("It has no columns")
         if min(self.row_counts, default=0) < 0:
             raise file.error("Its footer is damaged")
+
+    @cached_property
+    def plain_metadata(self) -> pq.FileMetaData:
+        """By which decimals that are stored as integers are read as those."""
+        if self.statistics.plain_footer is None:
+            return self.metadata
+        with _reading(self.file, self.metadata):
+            return pq.read_metadata(pa.BufferReader(self.statistics.plain_footer))
 
 
 def _leaf_count(type: pa.DataType) -> int:
@@ -196,7 +205,12 @@ class _RowGroup:
                 raise arrays.unsupported_column(column.arrow.name, column.arrow.type, self.name)
         leaves = sorted({column.leaf for column in wanted})
         dictionaries = [column.leaf for column in wanted if self._is_dictionary(column)]
-        with _reading(self._footer.file, self._footer.metadata, dictionaries) as parquet:
+        is_converted = any(
+            (column := self._columns[ordinal]) and column.type != self._fields[ordinal].type
+            for ordinal in ordinals
+        )
+        metadata = self._footer.metadata if is_converted else self._footer.plain_metadata
+        with _reading(self._footer.file, metadata, dictionaries) as parquet:
             # Unlike ParquetFile's method, this takes numbers, as names may repeat or hold dots.
             table = parquet.reader.read_row_group(self._index, leaves, use_threads=False)
             if any(len(column) != self.row_count for column in table.columns):

@@ -18,6 +18,11 @@ from headrace.jit import Function, Int, Number, Pointer, Struct, StructArray, ro
 _TRUE, _FALSE, _BYTE, _I16, _I32, _I64, _DOUBLE, _BINARY, _LIST, _SET, _MAP, _STRUCT = range(1, 13)
 
 _DELTA_ENCODINGS = 1 << 6 | 1 << 7  # Of strings.
+_INT32, _INT64, _DECIMAL = (
+    1,
+    2,
+    5,
+)  # The last is both a converted type and a field of a logical one.
 _DEEPEST = 64
 _TRAILER = struct.Struct("<I4s")
 
@@ -36,12 +41,20 @@ class _Place(IntEnum):
     META_DATA = 8
     CHUNK = 9
     ROW_GROUP = 10
-    FILE = 11
-    ELSEWHERE = 12
+    PHYSICAL_TYPE = 11
+    CONVERTED_TYPE = 12
+    LOGICAL_TYPE = 13
+    COLUMN = 14
+    FILE = 15
+    ELSEWHERE = 16
 
 
 # The fields of parquet.thrift that matter, by their struct and number.
 _FIELDS = {
+    (_Place.FILE, 2): _Place.COLUMN,
+    (_Place.COLUMN, 1): _Place.PHYSICAL_TYPE,
+    (_Place.COLUMN, 6): _Place.CONVERTED_TYPE,
+    (_Place.COLUMN, 10): _Place.LOGICAL_TYPE,
     (_Place.FILE, 4): _Place.ROW_GROUP,
     (_Place.ROW_GROUP, 1): _Place.CHUNK,
     (_Place.CHUNK, 3): _Place.META_DATA,
@@ -76,6 +89,7 @@ class _Walk(Struct):
     chunk_count = Number()
     row_group_width = Number()
     found_chunks = Number()
+    is_integer = Number()  # Whether the present column is stored as one.
 
     def skip(self, fn: Function, size: Int | int) -> None:
         fn.ret_if(~fn.word(size).at_most(self.size - self.position))
@@ -104,13 +118,24 @@ class _Walk(Struct):
         return StructArray(_Chunk, self.chunk_array, self.chunk_count)[self.found_chunks - 1]
 
 
+def _hide_decimal(fn: Function, walk: _Walk, place: Int, header_position: Int) -> None:
+    """Of a field that was just read. Thrift skips one of another type or an unknown number."""
+    header = walk.data.spanning(walk.size) + header_position
+    byte, first = header.load(8), (header + 1).load(8)
+    with fn.when((walk.is_integer != 0) & (byte >> 4 != 0)):
+        with fn.when((place == _Place.CONVERTED_TYPE) & (first == _DECIMAL << 1)):
+            header.store(byte & 0xF0 | _I64)
+        with fn.when((place == _Place.LOGICAL_TYPE) & (first == _DECIMAL << 4 | _STRUCT)):
+            header.store(byte | 0xF0)
+
+
 def _read_struct(fn: Function, walk: _Walk, place: Int, depth: Int) -> None:
     earlier_chunks, number = walk.found_chunks, fn.counter()
     with fn.when(place == _Place.CHUNK):
         fn.ret_if(walk.found_chunks == walk.chunk_count)
         walk.found_chunks += 1
     with fn.loop() as fields:
-        header = walk.byte(fn)
+        header_position, header = walk.position, walk.byte(fn)
         fields.leave_if(header == 0)
         number.value += header >> 4
         with fn.when(header >> 4 == 0):
@@ -120,6 +145,9 @@ def _read_struct(fn: Function, walk: _Walk, place: Int, depth: Int) -> None:
             inner = ((place == outer) & (number.value == field)).select(fn.int(known), inner)
         with fn.when(header & 0xF > _FALSE):
             fn.ret_if(_read_value(fn, walk, header & 0xF, inner, depth + 1) == 0)
+            _hide_decimal(fn, walk, inner, header_position)
+    with fn.when(place == _Place.COLUMN):
+        walk.is_integer = 0
     is_whole = walk.found_chunks - earlier_chunks == walk.row_group_width
     fn.ret_if((place == _Place.ROW_GROUP) & ~is_whole)
 
@@ -132,6 +160,8 @@ def _read_value(fn: Function, walk: _Walk, type: Int, place: Int, depth: Int) ->
         _read_struct(fn, walk, place, depth)
     with fn.when((type >= _I16) & (type <= _I64)):
         number = walk.integer(fn)
+        with fn.when(place == _Place.PHYSICAL_TYPE):
+            walk.is_integer = ((number == _INT32) | (number == _INT64)).unsigned()
         with fn.when(place == _Place.NULL_COUNT):
             walk.chunk.has_no_nulls = (number == 0).unsigned()
         with fn.when(place == _Place.UNCOMPRESSED_SIZE):
@@ -167,12 +197,16 @@ class ChunkStatistics(NamedTuple):
 
 
 class Statistics:
-    """Of a file whose footer pyarrow has accepted, with that many row groups and leaf columns."""
+    """Of a file whose footer pyarrow has accepted, with that many row groups and leaf columns.
+
+    `plain_footer` is a file of the footer alone, in which decimals stored as integers are integers.
+    pyarrow would widen each to 16 bytes, only for a segment to narrow it again.
+    """
 
     def __init__(self, file: File, row_groups: int, leaves: int) -> None:
         with file.open() as stream:
             stream.seek(-_TRAILER.size, os.SEEK_END)
-            size, _ = _TRAILER.unpack(stream.read(_TRAILER.size))
+            size, magic = _TRAILER.unpack(stream.read(_TRAILER.size))
             stream.seek(-_TRAILER.size - size, os.SEEK_END)
             self._footer = stream.read(size)
         self._leaves, count = leaves, row_groups * leaves
@@ -185,6 +219,10 @@ class Statistics:
         is_read = _read_value.run_briefly(ctypes.addressof(walk), _STRUCT, _Place.FILE, 0)
         if not is_read or walk.found_chunks != count:
             raise file.error("Its footer is damaged")
+        plain = data.raw[:-1]
+        self.plain_footer = None
+        if plain != self._footer:
+            self.plain_footer = magic + plain + _TRAILER.pack(size, magic)
 
     def of(self, row_group: int, leaf: int) -> ChunkStatistics:
         number = row_group * self._leaves + leaf

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Container, Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -32,18 +33,20 @@ class ExternalTable(Table):
     def __init__(self, source: Source, pool: BufferPool) -> None:
         self._pieces = [piece for piece in source.pieces if piece.row_count]
         self._pool = pool
-        self._read_before: set[int] = set()  # The columns.
+        self._readings: Counter[int] = Counter()  # By column.
         super().__init__(source.fields, [piece.row_count for piece in self._pieces])
 
     def read(self, ordinals: Sequence[int], is_copied: bool = False) -> Reading:
-        """A large column is kept from its second reading on, as fresh memory is slow to fill."""
+        """A large column is kept only once it is read twice, as fresh memory is slow to fill."""
         column_bytes = self.row_count * _USUAL_VALUE_BYTES
         is_passing = column_bytes * len(ordinals) > self._pool.capacity
-        dropped = set(ordinals)
-        if not is_copied:
-            dropped -= self._read_before if column_bytes > _LARGE_COLUMN_BYTES else dropped
-        self._read_before.update(ordinals)
-        load = partial(self.load, ordinals=ordinals, is_passing=is_passing, dropped=dropped)
+        self._readings.update(ordinals)
+
+        def is_kept(ordinal: int) -> bool:
+            is_small = column_bytes <= _LARGE_COLUMN_BYTES
+            return not is_copied and (is_small or self._readings[ordinal] > 1)
+
+        load = partial(self.load, ordinals=ordinals, is_passing=is_passing, is_kept=is_kept)
         return _PieceReading(super().read(ordinals).directories, load)
 
     def load(
@@ -51,7 +54,7 @@ class ExternalTable(Table):
         segment: int,
         ordinals: Sequence[int],
         is_passing: bool = False,
-        dropped: Container[int] = (),
+        is_kept: Callable[[int], bool] = lambda ordinal: True,
     ) -> tuple[int, list[Chunk]]:
         """The number of rows in a segment and, unless that is zero, the given columns."""
         piece = self._pieces[segment]
@@ -70,7 +73,7 @@ class ExternalTable(Table):
         for ordinal, array in zip(missing, arrays, strict=True):
             chunks[ordinal] = encode(array, self.fields[ordinal].type)
             self._verify(piece, ordinal, chunks[ordinal])
-            if ordinal not in dropped:
+            if is_kept(ordinal):
                 self._pool.put(keys[ordinal], chunks[ordinal], is_passing=is_passing)
         return rows, [chunks[ordinal] for ordinal in ordinals]
 
