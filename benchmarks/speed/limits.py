@@ -1,5 +1,6 @@
 """What bounds an engine besides its queries: memory, bandwidth and the time to start."""
 
+import compileall
 import ctypes
 import statistics
 import subprocess
@@ -70,6 +71,7 @@ def report_bandwidth(threads: int) -> None:
 
 
 def report_start_up() -> None:
+    compileall.compile_dir(Path(headrace.__file__).parent, quiet=1)  # As installing a wheel does.
     command = [str(Path(sysconfig.get_path("scripts"), "headrace")), "-Q", "SELECT 1"]
     peer = [sys.executable, "-c", "import duckdb; print(duckdb.execute('SELECT 1').fetchall())"]
     ours, theirs = _median_seconds(

@@ -7,7 +7,7 @@ emit control flow. A generated value has no truth value, so the two cannot be co
 from headrace.jit.checks import take_violation
 from headrace.jit.function import Function, Gap, Label, Listing, Module, Variable
 from headrace.jit.library import Routine, routine
-from headrace.jit.machine import MachineCode, compile_listing
+from headrace.jit.machine import MachineCode, can_compress, compile_listing
 from headrace.jit.structs import Array, Number, Pointer, Ref, Struct, StructArray
 from headrace.jit.values import Bool, Float, Int, Ptr, Value
 
@@ -31,6 +31,7 @@ __all__ = [
     "StructArray",
     "Value",
     "Variable",
+    "can_compress",
     "compile_listing",
     "routine",
     "take_violation",

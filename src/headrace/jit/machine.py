@@ -38,6 +38,11 @@ def host() -> tuple[str, str, str, str]:
     return version, llvm.get_process_triple(), llvm.get_host_cpu_name(), features
 
 
+def can_compress() -> bool:
+    """Whether the CPU has instructions to pack a vector's chosen lanes, and to spread bits."""
+    return {"+avx512f", "+bmi2"} <= set(host()[3].split(","))
+
+
 def _new_target(level: int) -> Any:
     _, triple, cpu, features = host()
     target = _llvm().Target.from_triple(triple)

@@ -200,6 +200,17 @@ class Int(Value):
         ref = self.fn.assign(f"shufflevector {vector} {first}, {vector} poison, {mask}")
         return Int(self.fn, ref, self.bits, lanes)
 
+    def compressed(self, chosen: Int) -> Int:
+        """The lanes whose bit is set, and then any. Only if the CPU `can_compress`."""
+        lanes = Int(
+            self.fn, self.fn.assign(f"bitcast {chosen} to <{self.lanes} x i1>"), 1, self.lanes
+        )
+        return self._intrinsic("experimental.vector.compress", lanes, self.named("poison"))
+
+    def deposited(self, places: Int) -> Int:
+        """The low bits, spread to the set bits of `places`. Only if the CPU `can_compress`."""
+        return self.named(self.fn.intrinsic("x86.bmi.pdep.64", "i64", self, places))
+
     def packed(self) -> Int:
         """A vector's lanes as one integer, the first lane in the lowest bits."""
         bits = self.bits * self.lanes

@@ -16,7 +16,7 @@ from headrace.runtime.spill import RowFormat, each_stored_row
 from headrace.storage.words import WORD_MAX, WORD_MIN, hash_words
 
 _EXACT_BITS = 1 << 23  # Any range that this covers stays in the cache.
-_EXACT_BITS_PER_KEY = 64
+_EXACT_BITS_PER_KEY = 512  # A cache line.
 _BLOOM_BITS_PER_KEY = 16
 _LEAST_BLOOM_WORDS = 511
 

@@ -18,7 +18,7 @@ from headrace.runtime import vectors
 from headrace.runtime.memory import allocate_or_return
 from headrace.runtime.records import Task
 from headrace.runtime.scan_records import Form, Scan, ScanColumn, ScanFilter, Supplier, bitmap_of
-from headrace.runtime.vectors import MASK_WORDS, SELECTION_SLOTS, VECTOR_ROWS
+from headrace.runtime.vectors import MASK_WORDS, VECTOR_ROWS, VECTOR_SLOTS
 from headrace.storage.chunk import MAX_DICTIONARY
 from headrace.storage.views import VIEW_BYTES
 
@@ -33,7 +33,7 @@ def open_scan(fn: Function, task: Task, template: Ptr, length: Int, supplier: Su
     scan.supplier = supplier
     scan.cursor = supplier.address_of("cursor")
     scan.vector.mask_array = scan.at(scan.mask_offset, MASK_WORDS * 8)
-    scan.vector.selection_array = scan.at(scan.selection_offset, SELECTION_SLOTS * 2)
+    scan.vector.selection_array = scan.at(scan.selection_offset, VECTOR_SLOTS * 2)
     return scan
 
 
@@ -154,7 +154,7 @@ def next_vector(fn: Function, task: Task, scan: Scan) -> Int:
                 allowed = scan.ranges[number]
                 chunk = scan.columns[allowed.column].chunk
                 vectors.mask_range(fn, vector, chunk, allowed.low, allowed.high)
-            vectors.select_mask(fn, vector)
+            vectors.count_mask(fn, vector)
         _reorder(fn, scan)
         with fn.range(0, scan.filter_count) as number:
             search.repeat_if(vector.count == 0)

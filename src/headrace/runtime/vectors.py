@@ -1,7 +1,8 @@
 """Kernels that filter and decode one vector of a chunk. They are compiled once, for every query.
 
-While a vector is filtered by ranges, its live rows are a mask with a bit for each. After that
-they are a selection: their positions in the vector, in order.
+A vector's live rows are a mask, with a bit for each, and when a kernel needs it also a selection:
+their positions, in order. Unless the CPU can compress, later filters narrow only the selection.
+Kernels prefetch the next vector, as the CPU loses track of columns that are read in turns.
 """
 
 from __future__ import annotations
@@ -9,14 +10,15 @@ from __future__ import annotations
 import struct
 from collections.abc import Callable
 
-from headrace.jit import Array, Function, Int, Number, Pointer, Ptr, Struct, routine
+from headrace.jit import Array, Function, Int, Number, Pointer, Ptr, Struct, can_compress, routine
 from headrace.runtime.bitmap import Bitmap, bloom_contains, exact_contains
 from headrace.storage.chunk import MAX_DICTIONARY, NARROW_WIDTHS, WIDE, ChunkRecord
 from headrace.storage.views import VIEW_BYTES, View
 
 VECTOR_ROWS = 1024
 MASK_WORDS = VECTOR_ROWS // 64
-SELECTION_SLOTS = VECTOR_ROWS + 8  # A mask is expanded eight rows at a time.
+VECTOR_SLOTS = VECTOR_ROWS + 64  # Kernels read and write whole SIMD blocks, past the last live row.
+_SPARSE_SHARE = 8  # With fewer than one live row in this many, reading the others is a waste.
 
 # For each byte of a mask, the positions of its set bits.
 _POSITIONS = b"".join(
@@ -26,11 +28,12 @@ _POSITIONS = b"".join(
 
 
 class Vector(Struct):
-    """`rows` rows of a segment from `start`. `count` are live; if all, no selection is kept."""
+    """`rows` rows of a segment from `start`. `count` are live; if all, no mask is kept."""
 
     start = Number()
     rows = Number()
     count = Number()
+    has_selection = Number()
     mask_array = Pointer()
     selection_array = Pointer()
 
@@ -40,16 +43,39 @@ class Vector(Struct):
 
     @property
     def selection(self) -> Array:
-        return Array(self.selection_array, SELECTION_SLOTS, 16)
+        return Array(self.selection_array, VECTOR_SLOTS, 16)
 
 
-def _each_live(fn: Function, vector: Vector, body: Callable[[Int, Int], None]) -> None:
+def _compresses(fn: Function) -> bool:
+    """Checked code never does, so that the tests run both ways on one machine."""
+    return can_compress() and not fn.module.checked
+
+
+def _prefetch_after(values: Array, row: Int, width: int) -> None:
+    """For the 64 rows that lie a vector after these."""
+    for line in range(width):
+        (values.address(row + VECTOR_ROWS) + line * 64).prefetch()
+
+
+def _each_live(
+    fn: Function,
+    vector: Vector,
+    body: Callable[[Int, Int], None],
+    prefetch: Callable[[Int], None] = lambda row: None,
+) -> None:
     """Calls `body` with each live row's number among the live ones, and in its segment."""
-    start, count, selection = vector.start, vector.count, vector.selection
-    with fn.when(count == vector.rows), fn.range(0, count) as index:
-        body(index, start + index)
-    with fn.otherwise(), fn.range(0, count) as index:
-        body(index, start + selection[index].unsigned())
+    start, rows, count, selection = vector.start, vector.rows, vector.count, vector.selection
+    with fn.when(count == rows), fn.range(0, rows, 64) as block:
+        prefetch(start + block)
+        with fn.range(block, (block + 64).min(rows)) as index:
+            body(index, start + index)
+    with fn.otherwise():
+        with fn.when(vector.has_selection == 0):
+            _select(fn, vector)
+        with fn.when(count * _SPARSE_SHARE * 2 > rows), fn.range(0, rows, 64) as block:
+            prefetch(start + block)
+        with fn.range(0, count) as index:
+            body(index, start + selection[index].unsigned())
 
 
 @routine
@@ -85,11 +111,12 @@ def mask_range(fn: Function, vector: Vector, chunk: ChunkRecord, low: Int, high:
     def compare(width: int) -> None:
         values = chunk.narrow(width)
         offsets, spans = (bound.unsigned(width * 8).splat(64) for bound in (offset, span))
-        _and_mask(
-            fn,
-            vector,
-            lambda row: (values.address(row).load(width * 8, 64) - offsets).at_most(spans),
-        )
+
+        def passes(row: Int) -> Int:
+            _prefetch_after(values, row, width)
+            return (values.address(row).load(width * 8, 64) - offsets).at_most(spans)
+
+        _and_mask(fn, vector, passes)
 
     for width in NARROW_WIDTHS:
         with fn.when(chunk.width == width):
@@ -97,15 +124,19 @@ def mask_range(fn: Function, vector: Vector, chunk: ChunkRecord, low: Int, high:
 
 
 @routine
-def select_mask(fn: Function, vector: Vector) -> None:
-    mask, selection = vector.mask, vector.selection
-    positions = fn.data(_POSITIONS)
-    count = fn.counter()
+def count_mask(fn: Function, vector: Vector) -> None:
+    """Once it has changed."""
+    mask, count = vector.mask, fn.counter()
     with fn.range(0, MASK_WORDS) as word:
         count.value += mask[word].count_ones()
-    vector.count = count.value
-    fn.ret_if(count.value == vector.rows)
-    count.value = 0
+    vector.count, vector.has_selection = count.value, 0
+
+
+@routine
+def _select(fn: Function, vector: Vector) -> None:
+    mask, selection, count = vector.mask, vector.selection, fn.counter()
+    positions = fn.data(_POSITIONS)
+    vector.has_selection = 1
     with fn.range(0, MASK_WORDS) as word:
         bits = mask[word]
         with fn.when(bits != 0):
@@ -119,18 +150,27 @@ def select_mask(fn: Function, vector: Vector) -> None:
 @routine
 def select_flags(fn: Function, vector: Vector, flag_array: Ptr) -> None:
     """Keep the live rows whose flag is set. There is a flag for each live row."""
-    flags = Array(flag_array, VECTOR_ROWS, 8)
+    flags = Array(flag_array, VECTOR_SLOTS, 8)
     with fn.when(vector.count == vector.rows):
         fill_mask(fn, vector)
         start = vector.start
         _and_mask(fn, vector, lambda row: flags.address(row - start).load(8, 64) != 0)
-        select_mask(fn, vector)
-    with fn.otherwise():
-        selection, kept = vector.selection, fn.counter()
-        with fn.range(0, vector.count) as index:
-            selection[kept.value] = selection[index]
-            kept.value += (flags[index] != 0).unsigned()
-        vector.count = kept.value
+        count_mask(fn, vector)
+        fn.ret()
+    mask, selection, passed = vector.mask, vector.selection, fn.counter()
+    if _compresses(fn):
+        with fn.range(0, MASK_WORDS) as word:
+            live = mask[word]
+            mask[word] = (flags.address(passed.value).load(8, 64) != 0).packed().deposited(live)
+            passed.value += live.count_ones()
+        count_mask(fn, vector)
+        return
+    with fn.when(vector.has_selection == 0):
+        _select(fn, vector)
+    with fn.range(0, vector.count) as index:
+        selection[passed.value] = selection[index]
+        passed.value += (flags[index] != 0).unsigned()
+    vector.count = passed.value
 
 
 def _each_word(
@@ -140,7 +180,12 @@ def _each_word(
 
     def read(width: int) -> None:
         values = chunk.narrow(width)
-        _each_live(fn, vector, lambda index, row: body(index, values[row].unsigned()))
+        _each_live(
+            fn,
+            vector,
+            lambda index, row: body(index, values[row].unsigned()),
+            lambda row: _prefetch_after(values, row, width),
+        )
 
     with fn.when(chunk.width == 0), fn.range(0, vector.count) as index:
         body(index, fn.int(0))
@@ -156,12 +201,38 @@ def decode_nulls(fn: Function, vector: Vector, chunk: ChunkRecord, out: Ptr) -> 
         target.start.clear(vector.count)
     with fn.otherwise():
         flags = chunk.null_flags
-        _each_live(fn, vector, lambda index, row: target.set(index, flags[row]))
+        _each_live(
+            fn,
+            vector,
+            lambda index, row: target.set(index, flags[row]),
+            lambda row: _prefetch_after(flags, row, 1),
+        )
+
+
+def _compress_words(
+    fn: Function, vector: Vector, chunk: ChunkRecord, width: int, target: Array
+) -> None:
+    values, bases, count = chunk.narrow(width), chunk.base.splat(8), fn.counter()
+    mask, start = vector.mask, vector.start
+    with fn.range(0, (vector.rows + 63) >> 6) as word:
+        row, live = start + word * 64, mask[word]
+        _prefetch_after(values, row, width)
+        for first in range(0, 64, 8):
+            chosen = (live >> first).unsigned(8)
+            words = values.address(row + first).load(width * 8, 8).unsigned() + bases
+            target.address(count.value).store(words.compressed(chosen))
+            count.value += chosen.unsigned().count_ones()
 
 
 @routine
 def decode_words(fn: Function, vector: Vector, chunk: ChunkRecord, out: Ptr) -> None:
-    target, base = Array(out, VECTOR_ROWS), chunk.base
+    target, base = Array(out, VECTOR_SLOTS), chunk.base
+    if _compresses(fn):
+        with fn.when((vector.count < vector.rows) & (vector.count * _SPARSE_SHARE > vector.rows)):
+            for width in NARROW_WIDTHS:
+                with fn.when(chunk.width == width):
+                    _compress_words(fn, vector, chunk, width, target)
+                    fn.ret()
     _each_word(fn, vector, chunk, lambda index, stored: target.set(index, base + stored))
 
 

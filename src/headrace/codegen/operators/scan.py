@@ -39,7 +39,7 @@ from headrace.runtime.records import MORE
 from headrace.runtime.scan import next_vector, open_scan
 from headrace.runtime.scan_records import Form, Scan, ScanColumn, ScanFilter, Supplier
 from headrace.runtime.supplier import next_morsel, rewind
-from headrace.runtime.vectors import MASK_WORDS, SELECTION_SLOTS, VECTOR_ROWS
+from headrace.runtime.vectors import MASK_WORDS, VECTOR_ROWS, VECTOR_SLOTS
 from headrace.storage.chunk import MAX_DICTIONARY
 from headrace.storage.table import ColumnSummary, Table
 from headrace.storage.views import View
@@ -98,8 +98,8 @@ class _Template:
         )
         self.scan.column_count, self.scan.filter_count = len(columns), len(tests)
         self.scan.mask_offset = self.reserve(MASK_WORDS * 8)
-        self.scan.selection_offset = self.reserve(SELECTION_SLOTS * 2)
-        self.scan.flags_offset = self.reserve(VECTOR_ROWS)
+        self.scan.selection_offset = self.reserve(VECTOR_SLOTS * 2)
+        self.scan.flags_offset = self.reserve(VECTOR_SLOTS)
 
     def reserve(self, size: int) -> int:
         # The spare line keeps the same row of different vectors out of one cache set.
@@ -205,7 +205,7 @@ class TableScan(Translator[physical.Scan]):
             record.is_output = column in outputs
             if column in outputs or column in tested:
                 width = 8 if record.form == Form.WORD else 16
-                record.values_offset = template.reserve(VECTOR_ROWS * width)
+                record.values_offset = template.reserve(VECTOR_SLOTS * width)
                 record.nulls_offset = template.reserve(VECTOR_ROWS * shape.nullable)
         for test, filter in zip(self._tests, template.filters, strict=True):
             filter.cost, filter.test_slot = test.cost, -1
