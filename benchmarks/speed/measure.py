@@ -3,6 +3,7 @@
 import statistics
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -116,7 +117,8 @@ class Race:
         caller, process = time.thread_time() - caller, time.process_time() - process
         assert self._session.last_query is not None
         tasks = self._session.last_query.profile.tasks
-        zones = sum(task.running_seconds for task in tasks if task.thread == 0)
+        sizes = Counter(task.branch for task in tasks)
+        zones = sum(task.running_seconds for task in tasks if sizes[task.branch] == 1)
         return {"CPU": process * 1000, "serial": (caller + zones) * 1000, "GIL": caller * 1000}
 
     def beside_busy_thread(self, query: Query) -> dict[str, float]:
