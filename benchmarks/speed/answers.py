@@ -23,7 +23,7 @@ Row = tuple[Any, ...]
 
 _MOST_TIES = 20_000  # Beyond a TOP's cut.
 _MOST_ROWS = 200_000  # A larger result must be in a total order, and is compared as columns.
-_QUOTIENT_DIGITS = 6  # The fewest that T-SQL keeps.
+_QUOTIENT_DIGITS = 5  # T-SQL keeps at least six, and adding a few quotients spoils the last.
 
 
 class WrongAnswer(Exception):

@@ -5,6 +5,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -96,17 +97,23 @@ class Race:
         }
 
     def against_serial(self, query: Query) -> dict[str, float]:
-        # The CPUs of a shared machine are not always two, so show what DuckDB gets of them.
-        serial, parallel, their_serial, their_parallel = _warm_in_turn(
-            *(partial(self._ours, query.at_maxdop(count)) for count in (1, 2)),
-            *(partial(self._theirs, f"SET threads = {n}; {query.duckdb_text}") for n in (1, 2)),
-        )
-        self._duckdb.execute(f"SET threads = {self._workload.threads}")
+        """Two serial queries at once share nothing, so they show what the two CPUs can give."""
+        serial_text = query.at_maxdop(1)
+        with self._headrace.session() as other, ThreadPoolExecutor(1) as pool:
+
+            def side_by_side() -> None:
+                beside = pool.submit(lambda: other.execute(serial_text).fetchall())
+                self._ours(serial_text)
+                beside.result()
+
+            serial, parallel, both = _warm_in_turn(
+                *(partial(self._ours, query.at_maxdop(count)) for count in (1, 2)), side_by_side
+            )
         return {
             "MAXDOP 1": serial,
             "MAXDOP 2": parallel,
             "speed-up": serial / parallel,
-            "DuckDB's": their_serial / their_parallel,
+            "two at once": 2 * serial / both,
         }
 
     def serial_time(self, query: Query) -> dict[str, float]:

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import headrace
 from headrace.errors import DataError, Error, NotSupportedError, OperationalError, ProgrammingError
 from headrace.files import open_files
 from headrace.files.source import ColumnFacts
@@ -256,3 +257,16 @@ def test_no_file_stays_open(tmp_path):
     before = len(os.listdir("/dev/fd"))
     assert rows(open_path(path)) == [(1,)]
     assert len(os.listdir("/dev/fd")) <= before
+
+
+def test_decimals_stored_as_integers_keep_their_scale(tmp_path):
+    prices = [Decimal("-12.34"), None, Decimal("9999999.99")]
+    columns = {"small": pa.array(prices, pa.decimal128(9, 2)), "n": [1, 2, 3]}
+    columns["large"] = pa.array(prices, pa.decimal128(18, 4))
+    pq.write_table(pa.table(columns), tmp_path / "p.parquet", store_decimal_as_integer=True)
+    rowset = f"OPENROWSET(BULK '{tmp_path}/p.parquet')"
+    with headrace.connect() as connection:
+        as_stored = connection.execute(f"SELECT small, large FROM {rowset} AS t ORDER BY n")
+        assert as_stored.fetchall() == list(zip(prices, prices, strict=True))
+        converted = connection.execute(f"SELECT small FROM {rowset} WITH (small float) AS t")
+        assert converted.fetchall() == [(-12.34,), (None,), (9999999.99,)]

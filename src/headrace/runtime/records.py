@@ -174,6 +174,7 @@ class Task(Struct):
     runnable_since = Number()
     running_since = Number()
     running_nanoseconds = Number()
+    python_nanoseconds = Number()  # In this step. Optimising its code would not shorten them.
     strings = Arena.embedded()  # For strings that stay until the query ends.
 
     @property

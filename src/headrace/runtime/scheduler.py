@@ -317,7 +317,8 @@ def _run_steps(fn: Function, task: Task, branch: Branch) -> None:
         started, run_before = _clocks(fn, task)
         status = fn.call_pointer(alternates.select(slot.alternate, current), task.ptr)
         ended, run_after = _clocks(fn, task)
-        slot.address_of("nanoseconds").fetch_add(run_after - run_before)
+        slot.address_of("nanoseconds").fetch_add(run_after - run_before - task.python_nanoseconds)
+        task.python_nanoseconds = 0
         times[step.value].elapsed_nanoseconds += ended - started
         times[step.value].running_nanoseconds += run_after - run_before
         times[step.value].has_finished = ((status == DONE) & ~is_stopped(task)).unsigned()
