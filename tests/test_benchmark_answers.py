@@ -59,7 +59,7 @@ def test_the_check_allows_either_tied_row_but_only_in_order(top_two, second):
         TIED,
         [FIRST],
         [("c", 4, Decimal("1.333333"))],
-        [("B", 1, Decimal("0.333335"))],
+        [("B", 1, Decimal("0.333350"))],
         [("B", 3, Decimal("1.000000"))],
         [("B", 1, None)],
     ],
