@@ -30,12 +30,14 @@ __all__ = [
     "Date",
     "DateFromTicks",
     "Error",
+    "Finding",
     "IntegrityError",
     "InterfaceError",
     "InternalError",
     "NotSupportedError",
     "OperationalError",
     "ProgrammingError",
+    "QueryPlan",
     "Time",
     "TimeFromTicks",
     "Timestamp",
@@ -68,12 +70,15 @@ if TYPE_CHECKING:
         Timestamp,
         TimestampFromTicks,
     )
+    from headrace.session import Finding, QueryPlan
 else:
     # The engine loads on first use, so that `headrace --help` need not wait for it.
 
     def __getattr__(name: str) -> object:
         if name in ("connect", "Connection", "Cursor"):
             return getattr(import_module("headrace.dbapi"), name)
+        if name in ("Finding", "QueryPlan"):
+            return getattr(import_module("headrace.session"), name)
         if name in __all__:
             return getattr(import_module("headrace.dbapi.typeobjects"), name)
         raise AttributeError(f"module 'headrace' has no attribute {name!r}")

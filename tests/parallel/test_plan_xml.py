@@ -3,14 +3,13 @@
 If HEADRACE_CONFORMANCE names a folder with Microsoft's schema, every document is validated too.
 """
 
-import os
 import re
 
 import pytest
 from lxml import etree
 from modes import PARALLEL, open_session
+from plan_files import CONFORMANCE
 
-CONFORMANCE = os.environ.get("HEADRACE_CONFORMANCE")
 NAMESPACES = {"p": "http://schemas.microsoft.com/sqlserver/2004/07/showplan"}
 TABLES = """
 CREATE PARTITION FUNCTION f (int) AS RANGE RIGHT FOR VALUES (1000, 2000, 3000);

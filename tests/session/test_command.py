@@ -240,10 +240,12 @@ def test_shell(start, tmp_path):
     expect("Invalid column name 'missing'.")
     enter(f"PRINT 'run' + 'ning' {RUNAWAY};")
     expect("running")
+    expect("%")
     process.send_signal(signal.SIGINT)
     expect("The query was cancelled.")
     enter("SELECT SUM(value) AS total FROM GENERATE_SERIES(1, 100);")
     expect("5050")
+    expect("Time: ")
     enter("exit")
     assert process.wait(PATIENCE) == 0
     os.close(keyboard)

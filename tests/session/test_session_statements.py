@@ -169,7 +169,7 @@ def test_long_expressions_run_and_the_recursion_limit_is_put_back(con):
 
 
 def test_running_out_of_stack_is_error_8631(con, monkeypatch):
-    monkeypatch.setattr("headrace.session.failures.RECURSION_LIMIT", sys.getrecursionlimit())
+    monkeypatch.setattr("headrace.nesting.RECURSION_LIMIT", sys.getrecursionlimit())
     with pytest.raises(headrace.ProgrammingError) as raised:
         con.execute("SELECT @one" + " + @one" * 600, {"one": 1})
     assert raised.value.number == 8631

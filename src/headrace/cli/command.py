@@ -2,15 +2,16 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
-from headrace.cli.sqlcmd import expanded
-from headrace.cli.streams import open_output, read_script
+from headrace.cli.options import ScriptOptions, file_ending_in, script_options
+from headrace.cli.streams import open_output
 from headrace.cli.terminal import report, report_error
 from headrace.errors import Error, ProgrammingError
 
@@ -20,31 +21,24 @@ PIPE_CLOSED = 141  # and SIGPIPE.
 
 
 _FORMATS = ("table", "csv", "json", "parquet")
-
-
-def _pairs(
-    context: click.Context, option: click.Parameter, values: Sequence[str]
-) -> dict[str, str]:
-    for value in values:
-        if "=" not in value:
-            raise click.BadParameter(f"'{value}' is not of the form {option.metavar}.")
-    return dict(value.split("=", 1) for value in values)
+_FILE = click.Path(path_type=Path, readable=False)
+_page_option = click.option(
+    "-o",
+    "--output-file",
+    "page",
+    type=_FILE,
+    metavar="FILE.html",
+    callback=file_ending_in(".html", ".htm"),
+    help="Draw it on this page.",
+)
 
 
 @click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
-@click.option("-d", "--database", metavar="FOLDER", help="Keep the database in this folder.")
-@click.option("-Q", "--query", metavar="SQL", help="Run this script and exit.")
-@click.option(
-    "-i",
-    "--input-file",
-    type=click.Path(path_type=Path, readable=False),
-    metavar="FILE",
-    help="Run the script in this UTF-8 or UTF-16 file and exit.",
-)
+@script_options
 @click.option(
     "-o",
     "--output-file",
-    type=click.Path(path_type=Path, readable=False),
+    type=_FILE,
     metavar="FILE",
     help="Write the results to this file, if the script succeeds.",
 )
@@ -55,52 +49,30 @@ def _pairs(
     help="How to write results.  [default: by -o's extension, or table]",
 )
 @click.option(
-    "--schedulers",
-    type=int,
-    metavar="N",
-    help="How many workers run at once.  [default: the usable CPUs]",
-)
-@click.option(
     "-t",
     "--timeout",
     type=click.FloatRange(0, 1e9),
     metavar="SECONDS",
     help="Cancel a script that takes longer.",
 )
-@click.option("--max-memory", metavar="SIZE", help="The engine's memory, such as 512MB or 4GB.")
 @click.option(
-    "-v",
-    "--variable",
-    "variables",
-    multiple=True,
-    metavar="NAME=VALUE",
-    callback=_pairs,
-    help="Set a sqlcmd variable, which the script writes as $(NAME).",
+    "--plan",
+    "plan_file",
+    type=_FILE,
+    metavar="FILE",
+    callback=file_ending_in(".html", ".htm", ".sqlplan"),
+    help="Save the actual plans, as a page (.html) or as showplan XML (.sqlplan).",
 )
-@click.option(
-    "--map-path",
-    "paths",
-    multiple=True,
-    metavar="FROM=TO",
-    callback=_pairs,
-    help="Read the files that the script has under FROM from the local folder TO.",
-)
-@click.option("--clock", type=click.DateTime(), metavar="TIME", help="Pin GETDATE() to this time.")
 @click.version_option(package_name="headrace", message="headrace %(version)s")
 @click.pass_context
 def main(
     context: click.Context,
-    database: str | None,
-    query: str | None,
-    input_file: Path | None,
+    /,
     output_file: Path | None,
     format_name: str | None,
-    schedulers: int | None,
     timeout: float | None,
-    max_memory: str | None,
-    variables: dict[str, str],
-    paths: dict[str, str],
-    clock: datetime | None,
+    plan_file: Path | None,
+    **given: Any,
 ) -> None:
     """Run T-SQL over Parquet and CSV files, in parallel.
 
@@ -108,15 +80,14 @@ def main(
 
     \b
       headrace -Q "SELECT TOP (5) * FROM 'sales.parquet'"
-      headrace -i report.sql -o report.csv
+      headrace -i report.sql -o report.csv --plan report.html
     """
     if context.invoked_subcommand:
         if any(value not in (None, {}) for value in context.params.values()):
             raise click.UsageError(f"These options do not apply to {context.invoked_subcommand}.")
         return
-    if query is not None and input_file is not None:
-        raise click.UsageError("-Q and -i cannot be used together.")
-    interactive = query is None and input_file is None and bool(sys.stdin and sys.stdin.isatty())
+    options = ScriptOptions(**given)
+    interactive = not options.has_script and bool(sys.stdin and sys.stdin.isatty())
     if interactive and output_file is not None:
         raise click.UsageError("-o needs a script: give -Q or -i, or pipe one in.")
 
@@ -126,22 +97,56 @@ def main(
         raise click.UsageError("--format parquet needs a file: give -o.")
     with _exit_on_failure():
         from headrace.cli.printer import Printer
-        from headrace.session import Engine, Session
 
-        try:
-            session = Session(Engine.open(database, schedulers, max_memory), paths, clock)
-            session.timeout = timeout or 0
-        except ProgrammingError as error:
-            raise click.UsageError(error.message.replace("max_memory", "max-memory")) from error
+        session = options.session()
+        session.timeout = timeout or 0
+
+        def run(printer: Printer, script: str) -> None:
+            printer.run(session, script)
+            if plan_file and (plan := session.last_plan):
+                from headrace.cli.plans import save_plan
+
+                save_plan(plan, plan_file)
+            elif plan_file and not interactive:
+                raise ProgrammingError("The script ran, but none of its statements had a plan.")
+
         if interactive:
             from headrace.cli.shell import run_shell
 
             with open_output(None) as output:
-                run_shell(session, Printer(output, format_name, plans_as_trees=True))
+                run_shell(session, partial(run, Printer(output, format_name, plans_as_trees=True)))
         else:
-            script = read_script(input_file) if query is None else query
+            script = options.script()
             with open_output(output_file) as output:
-                Printer(output, format_name).run(session, expanded(script, variables))
+                run(Printer(output, format_name), script)
+
+
+@main.command()
+@click.argument("source", type=_FILE, metavar="FILE.sqlplan")
+@_page_option
+def plan(source: Path, page: Path | None) -> None:
+    """Print the findings of a saved plan, SQL Server's or Headrace's."""
+    with _exit_on_failure():
+        from headrace.cli.plans import draw_saved_plan
+
+        draw_saved_plan(source, page)
+
+
+@main.command("sweep")
+@script_options
+@_page_option
+@click.option("--runs", type=click.IntRange(1, 1000), default=5, help="Timed runs at each DOP.")
+def sweep_degrees(page: Path | None, runs: int, **given: Any) -> None:
+    """Time a query at each DOP, and recommend a MAXDOP.
+
+    The script's last batch is repeated, and may only read. Those before it run once.
+    """
+    options = ScriptOptions(**given)
+    with _exit_on_failure():
+        from headrace.cli.plans import show_sweep
+        from headrace.session.sweep import sweep
+
+        show_sweep(sweep(options.session(), options.script(), runs), page)
 
 
 @main.command()

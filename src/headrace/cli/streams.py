@@ -15,7 +15,7 @@ from headrace.session import replacing
 MAX_SCRIPT_BYTES = 256 * 2**20
 
 
-def read_script(path: Path | None) -> str:
+def read_text(path: Path | None, what: str = "script") -> str:
     """The text of a file, or of standard input."""
     name = "standard input" if path is None else f"'{path}'"
     try:
@@ -24,13 +24,13 @@ def read_script(path: Path | None) -> str:
     except OSError as error:
         raise OperationalError(f"Cannot read {name}: {error.strerror}.") from error
     if len(data) > MAX_SCRIPT_BYTES:
-        raise OperationalError(f"Cannot read {name}: a script is limited to 256 MB.")
+        raise OperationalError(f"Cannot read {name}: a {what} is limited to 256 MB.")
     try:
         return data.decode(json.detect_encoding(data))  # UTF-8 or UTF-16, as JSON's are.
     except UnicodeDecodeError as error:
         line = 1 + error.object.count(b"\n", 0, error.start)
         encoding = error.encoding.upper()
-        message = f"Cannot read {name}: line {line} is not {encoding}. Save the script as UTF-8."
+        message = f"Cannot read {name}: line {line} is not {encoding}. Save the {what} as UTF-8."
         raise OperationalError(message) from error
 
 

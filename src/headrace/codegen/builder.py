@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 
 from headrace.errors import Error
 from headrace.jit import Bool, Function, Gap, Int, Module, Ptr, Struct, Variable
+from headrace.plan.expressions import Call
 from headrace.runtime import scheduler
 from headrace.runtime.program import Context, Service, Setup
 from headrace.runtime.records import FIRST_JUMP, TASK_STATE_OFFSET, Failure, Query, Task
@@ -196,6 +197,7 @@ class ProgramBuilder:
         self.shared_size = Query.SIZE
         self.setups: list[Setup] = []
         self.services: list[Service] = []
+        self.python_functions: dict[int, Call] = {}
         self.errors: list[Callable[[], Error]] = []
         self.constants: list[object] = []
         self._memo: dict[Hashable, Any] = {}

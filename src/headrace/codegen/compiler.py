@@ -53,6 +53,7 @@ def compile_plan(
         shared_size=builder.shared_size,
         setups=builder.setups,
         services=builder.services,
+        python_functions=builder.python_functions,
         errors=builder.errors,
         counters=[translation.counters[operator] for operator in plan.operators],
         result=result,

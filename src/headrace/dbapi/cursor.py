@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 from headrace.dbapi import frames
 from headrace.dbapi.typeobjects import ColumnDescription, describe
 from headrace.errors import InterfaceError, ProgrammingError, Warning
-from headrace.session import Arguments, Event, Message, ResultSet, Session
+from headrace.session import Arguments, Event, Message, QueryPlan, ResultSet, Session
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -74,6 +74,12 @@ class Cursor:
         self._closed = False
         self._results: deque[_HeldResult] = deque()
         self._rows_stored = -1
+        self._plan: QueryPlan | None = None
+
+    @property
+    def plan(self) -> QueryPlan | None:
+        """The actual plans of the queries that the script ran, if any had one."""
+        return self._plan
 
     @property
     def connection(self) -> Connection:
@@ -150,6 +156,7 @@ class Cursor:
     def close(self) -> None:
         self._closed = True
         self._results.clear()
+        self._plan = None
 
     def __iter__(self) -> Self:
         return self
@@ -186,7 +193,7 @@ class Cursor:
         self._session()
         self.messages.clear()
         self._results.clear()
-        self._rows_stored = -1
+        self._rows_stored, self._plan = -1, None
 
     def _run(self, sql: str, parameters: Arguments | None) -> tuple[list[_HeldResult], int]:
         """The script's result sets, and the number of rows that it last stored, or -1."""
@@ -202,4 +209,5 @@ class Cursor:
                 elif not isinstance(previous, ResultSet):
                     rows_stored = event.count
                 previous = event
+        self._plan = self._session().last_plan
         return results, rows_stored

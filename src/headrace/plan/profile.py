@@ -4,6 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from headrace.plan.expressions import Call
+
+RUNNING, RUNNABLE = "RUNNING", "RUNNABLE"
+
+
+class Span(NamedTuple):
+    """In seconds from the start of the execution. A task's state may also be a wait's name."""
+
+    state: str
+    start: float
+    end: float
+
+
+class ProbeCount(NamedTuple):
+    bitmap: str
+    tested: int
+    removed: int
+
+
+class PythonCalls(NamedTuple):
+    call: Call
+    calls: int
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -19,6 +44,7 @@ class ThreadCounters:
     running_seconds: float = 0.0
     partitions: tuple[int, ...] | None = None  # Scans of partitioned tables: those it read.
     has_ended: bool = True  # False if it was stopped before its rows ran out.
+    probes: tuple[ProbeCount, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -46,6 +72,7 @@ class TaskProfile:
     thread: int
     running_seconds: float
     waits: Mapping[str, Wait]
+    spans: tuple[Span, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -60,6 +87,9 @@ class Profile:
     overflowed_packets: int = 0  # Queued beyond an exchange's capacity, so as not to deadlock.
     reserved_workers: int = 0  # Beside the coordinator's.
     spills: Mapping[int, Spill] = field(default_factory=dict)  # By node id.
+    branches: tuple[int, ...] = ()  # Of each operator.
+    python_calls: tuple[PythonCalls, ...] = ()
+    optimizations: tuple[Span, ...] = ()  # Of its code, in the background while it ran.
 
     @property
     def running_seconds(self) -> float:

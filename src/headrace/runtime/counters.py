@@ -5,10 +5,11 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Sequence
 
-from headrace.plan.profile import Spill, TaskProfile, ThreadCounters, Wait
+from headrace.plan.profile import ProbeCount, Spill, TaskProfile, ThreadCounters, Wait
 from headrace.runtime.program import OperatorCounters, Program
 from headrace.runtime.records import StepTime, Task, WaitTotal, WaitType
 from headrace.runtime.spill import SpillCount
+from headrace.runtime.timeline import spans_of
 
 
 def _word(task: int, offset: int | None) -> int | None:
@@ -34,6 +35,10 @@ def _thread_counters(
         running_seconds=sum(time.running_nanoseconds for time in times) / 1e9,
         partitions=partitions,
         has_ended=not times or bool(times[-1].has_finished),
+        probes=tuple(
+            ProbeCount(name, *(ctypes.c_int64 * 2).from_address(task + offset))
+            for name, offset in counters.probe_offsets
+        ),
     )
 
 
@@ -44,6 +49,12 @@ def _waits(task: int) -> dict[str, Wait]:
         for kind, total in totals.items()
         if total.count
     }
+
+
+def _task_profile(branch: int, thread: int, address: int, origin: int) -> TaskProfile:
+    task = Task.host(address)
+    spans = spans_of(task, origin) if task.is_done else ()
+    return TaskProfile(branch, thread, task.running_nanoseconds / 1e9, _waits(address), spans)
 
 
 def read_counters(
@@ -62,8 +73,9 @@ def read_counters(
         tuple(_thread_counters(program, counters, *member) for member in started[counters.branch])
         for counters in program.counters
     )
+    origin = Task.host(task_addresses[0][0]).timeline.started
     tasks = tuple(
-        TaskProfile(branch, thread, Task.host(task).running_nanoseconds / 1e9, _waits(task))
+        _task_profile(branch, thread, task, origin)
         for branch, members in enumerate(started)
         for thread, task in members
     )

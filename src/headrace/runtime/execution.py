@@ -8,6 +8,7 @@ import tempfile
 import threading
 import time
 import weakref
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
@@ -15,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Self
 from headrace.errors import INTERNAL, Error, InternalError, OperationalError
 from headrace.jit import take_violation
 from headrace.plan.common import TableRef
-from headrace.plan.profile import Profile
+from headrace.plan.profile import Profile, PythonCalls, Span
 from headrace.runtime import exchange, memory, pages, scheduler
 from headrace.runtime.activity import ExecutionState
 from headrace.runtime.callbacks import OPEN_SPILL_FILE
@@ -64,6 +65,8 @@ class _Tasks:
         self._spill_folder = order.spill_folder
         self._spill_lock = threading.Lock()
         self.exception: BaseException | None = None
+        self.service_calls: Counter[int] = Counter()
+        self.service_seconds: defaultdict[int, float] = defaultdict(float)
         self.lock = threading.RLock()
         self.is_open = False
         self._dispatcher = dispatcher
@@ -178,7 +181,10 @@ def _serve(query: int, task: int, service: int, argument: int) -> int:
         if service == OPEN_SPILL_FILE:
             tasks.open_spill_file()
         else:
+            started = time.perf_counter()
             tasks.program.services[service](tasks.context, task, argument)
+            tasks.service_calls[service] += 1
+            tasks.service_seconds[service] += time.perf_counter() - started
     except BaseException as exception:
         tasks.exception = tasks.exception or exception
         scheduler.fail.run_briefly(query, Failure.IN_PYTHON)
@@ -309,8 +315,34 @@ class Execution:
         workers = sum(map(len, self._tasks.addresses[1:]))
         spills = read_spills(self._program, self._tasks.context.address)
         return Profile(
-            self.dop, operators, tasks, peak_memory, elapsed, query.overflows, workers, spills
+            self.dop,
+            operators,
+            tasks,
+            peak_memory,
+            elapsed,
+            query.overflows,
+            workers,
+            spills,
+            branches=tuple(counters.branch for counters in self._program.counters),
+            python_calls=self._python_calls(),
+            optimizations=self._optimizations(elapsed),
         )
+
+    def _python_calls(self) -> tuple[PythonCalls, ...]:
+        calls, seconds = self._tasks.service_calls, self._tasks.service_seconds
+        return tuple(
+            PythonCalls(call, calls[service], seconds[service])
+            for service, call in self._program.python_functions.items()
+            if service in calls
+        )
+
+    def _optimizations(self, elapsed: float) -> tuple[Span, ...]:
+        origin = Task.host(self._tasks.addresses[0][0]).timeline.started / 1e9
+        spans = (
+            Span("OPTIMIZING", max(start - origin, 0.0), min(end - origin, elapsed))
+            for start, end in self._program.code.optimizations
+        )
+        return tuple(span for span in spans if span.start < span.end)
 
 
 def _close_dropped(tasks: _Tasks) -> None:

@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 from headrace.errors import Error
 from headrace.plan.common import TableRef
+from headrace.plan.expressions import Call
 from headrace.runtime.columns import StoredColumn
 from headrace.runtime.records import StepTime
 from headrace.runtime.tiers import TieredCode
@@ -61,6 +62,8 @@ class OperatorCounters:
     executions_offset: int | None = None
     spills_offset: int | None = None  # In the query's state.
     partition_offsets: range | None = None  # A byte for each, which is set once it is read.
+    # For each bitmap that a scan probes: the rows that it tested, and then those that it removed.
+    probe_offsets: Sequence[tuple[str, int]] = ()
 
 
 @dataclass(frozen=True)
@@ -96,6 +99,7 @@ class Program:
     shared_size: int
     setups: Sequence[Setup]
     services: Sequence[Service]
+    python_functions: Mapping[int, Call]  # What some of the services compute.
     errors: Sequence[Callable[[], Error]]
     counters: Sequence[OperatorCounters]  # By node id.
     result: ResultFormat | None

@@ -16,6 +16,7 @@ MORE = 1
 FIRST_JUMP = 2  # From here on: go to the step of that mark of the branch.
 
 ANY_TASK = -1
+TIMELINE_STRETCHES = 192
 
 
 class Interrupt(IntEnum):
@@ -127,6 +128,7 @@ class Dispatcher(Struct):
     scheduler_count = Number()
     spin_nanoseconds = Number()
     random_state = Number()  # Not zero: pick tasks by this seed, and yield after every morsel.
+    skips_timelines = Number()  # Only to measure what they cost.
     pool = Pool.embedded()
     wait_totals = WaitTotal.embedded(len(WaitType))
 
@@ -153,6 +155,31 @@ class StepTime(Struct):
     running_nanoseconds = Number()
 
 
+class Duration(Struct):
+    nanoseconds = Number()
+
+
+class Stretch(Struct):
+    """A part of a task's life, in nanoseconds: it ran, then waited, and then was runnable."""
+
+    running = Number()
+    waiting = Duration.embedded(len(WaitType))
+    runnable = Number()
+
+
+class Timeline(Struct):
+    """See `runtime.timeline`."""
+
+    started = Number()
+    grain = Number()  # A stretch that is shorter than this takes in the next.
+    count = Number()
+    storage = Stretch.embedded(TIMELINE_STRETCHES)
+
+    @property
+    def stretches(self) -> StructArray[Stretch]:
+        return StructArray(Stretch, self.storage.ptr, TIMELINE_STRETCHES)
+
+
 class Task(Struct):
     """One serial copy of a branch. After it lie its waits, its operators' state, its step times."""
 
@@ -176,6 +203,7 @@ class Task(Struct):
     running_nanoseconds = Number()
     python_nanoseconds = Number()  # In this step. Optimising its code would not shorten them.
     strings = Arena.embedded()  # For strings that stay until the query ends.
+    timeline = Timeline.embedded()
 
     @property
     def dispatcher(self) -> Dispatcher:

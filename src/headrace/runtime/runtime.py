@@ -145,6 +145,12 @@ class Runtime:
         execution.start(on_close=lambda: self._finish(grant))
         return execution
 
+    def record_timelines(self, records: bool) -> None:
+        """Only a benchmark turns them off."""
+        with self._lock:
+            self._ensure_started()
+            self._dispatcher.skips_timelines = not records
+
     def _count_wait(self, seconds: float) -> None:
         if seconds:
             total = self._dispatcher.wait_totals[WaitType.RESOURCE_SEMAPHORE]

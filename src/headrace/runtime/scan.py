@@ -114,6 +114,10 @@ def _apply(fn: Function, task: Task, scan: Scan, filter: ScanFilter) -> None:
     cost = _set_flags(fn, task, scan, filter)
     vectors.select_flags(fn, vector, scan.ptr + scan.flags_offset)
     scan.version += (vector.count != before).unsigned()
+    with fn.when(filter.bitmap_offset != 0):
+        tally = Array(task.ptr + filter.tally_offset, 2)
+        tally[0] += before
+        tally[1] += before - vector.count
     filter.seen += before
     filter.passed += vector.count
     with fn.when(filter.seen >= _TRIAL_ROWS):

@@ -76,6 +76,7 @@ class ScanFilter(Struct):
 
     test_slot = Number()  # Negative if there is no generated test.
     bitmap_offset = Number()  # In the query's state; zero if this is not a bitmap's filter.
+    tally_offset = Number()  # Of a bitmap: in the task, of the rows tested and those removed.
     column_list_offset = Number()
     column_count = Number()
     verdicts_offset = Number()  # For one string column: a flag for each dictionary entry.

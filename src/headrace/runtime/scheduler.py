@@ -25,6 +25,7 @@ from headrace.runtime.records import (
     WaitType,
     Worker,
 )
+from headrace.runtime.timeline import record
 
 QUANTUM_NANOSECONDS = 4_000_000
 _TICK_MICROSECONDS = 2_000
@@ -171,17 +172,21 @@ def _sleep(fn: Function, dispatcher: Dispatcher, worker: Worker) -> None:
 @routine
 def _suspend(fn: Function, task: Task) -> None:
     """Give up the scheduler and the lock, and return with both."""
-    dispatcher = task.dispatcher
+    dispatcher, run_since = task.dispatcher, task.running_since
     _release_scheduler(fn, dispatcher, task)
     system.release(fn, dispatcher.lock)
     _sleep(fn, dispatcher, task.worker)
     take_lock(fn, dispatcher.lock)
     waited = task.running_since - task.waiting_since
+    runnable = (task.running_since - task.runnable_since).min(waited)
+    with fn.when(dispatcher.skips_timelines == 0):
+        ran = task.waiting_since - run_since
+        record(fn, task.timeline, ran, task.wait_type, waited - runnable, runnable)
     for total in (task.waits[task.wait_type], dispatcher.waits[task.wait_type]):
         total.count += 1
         total.nanoseconds += waited
         total.longest_nanoseconds = total.longest_nanoseconds.max(waited)
-        total.signal_nanoseconds += (task.running_since - task.runnable_since).min(waited)
+        total.signal_nanoseconds += runnable
 
 
 @routine
@@ -254,7 +259,9 @@ def start_branch(fn: Function, query: Query, number: Int) -> None:
         branch.started = 1
         query.live_tasks += branch.task_count
         with fn.range(0, branch.task_count) as index:
-            _enqueue(fn, dispatcher, branch.task(index))
+            task = branch.task(index)
+            _enqueue(fn, dispatcher, task)
+            task.timeline.started = task.runnable_since
         _dispatch(fn, dispatcher)
 
 
@@ -346,6 +353,7 @@ def work(fn: Function, dispatcher: Dispatcher, worker: Worker) -> None:
         _sleep(fn, dispatcher, worker)
         task = worker.task
         loop.leave_if(task.is_null())
+        record(fn, task.timeline, 0, 0, 0, task.running_since - task.timeline.started)
         _run_steps(fn, task, task.branch)
         with holding(fn, dispatcher.lock):
             # Idle first, so that this thread takes the next new task itself.

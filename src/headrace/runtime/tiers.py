@@ -85,11 +85,13 @@ class TieredCode:
         self._pending: list[Future[None]] = []
         self._executions = 0
         self.compile_seconds = 0.0
+        self.optimizations: list[tuple[float, float]] = []  # When, on the monotonic clock.
         everything = range(self.slot_count)
         with _background.foreground():
             self._compile(everything, "code", optimize=tier is Tier.OPTIMIZED)
             if tier is Tier.SWAPPING:
                 self._compile(everything, "alternate", optimize=True)
+        self.first_compile_seconds = self.compile_seconds
 
     def _compile(self, numbers: Sequence[int], field: str, optimize: bool) -> None:
         started = time.perf_counter()
@@ -101,7 +103,9 @@ class TieredCode:
 
     def _optimize(self, pipeline: Sequence[int]) -> None:
         _background.await_turn()
+        started = time.monotonic()
         self._compile(pipeline, "code", optimize=True)
+        self.optimizations.append((started, time.monotonic()))
 
     def _seconds_spent(self, pipeline: Sequence[int]) -> float:
         return float(self._slots[pipeline[0]].nanoseconds) / 1e9

@@ -10,19 +10,25 @@ from headrace.session.results import ActualPlan, Chunk, Event, Message, ResultSe
 from headrace.session.scripts import is_complete
 from headrace.session.session import Session
 from headrace.session.variables import Arguments
+from headrace.syntax.keywords import RESERVED
+from headrace.viewer import Finding, QueryPlan, plan_of_xml
 
 __all__ = [
+    "RESERVED",
     "ActualPlan",
     "Arguments",
     "Chunk",
     "Engine",
     "Event",
+    "Finding",
     "Message",
+    "QueryPlan",
     "ResultSet",
     "RowCount",
     "Session",
     "csv_text",
     "is_complete",
+    "plan_of_xml",
     "replacing",
     "write_parquet",
 ]

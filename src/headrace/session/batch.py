@@ -34,6 +34,8 @@ def run_statement(runner: Runner, statement: Statement, first_line: int) -> Iter
     watch = Stopwatch() if state.options.statistics_time else None
     count = yield from _execute(runner, statement, first_line)
     state.row_count = count or 0
+    if runner.figures:
+        state.queries.append((statement, runner.figures))
     is_assignment = isinstance(statement, Select) and statement.assignments
     if count is not None and not (state.options.nocount or is_assignment):
         yield RowCount(count)

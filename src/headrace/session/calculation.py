@@ -7,9 +7,9 @@ from typing import TypeAlias
 
 from headrace.binder.properties import has_subquery
 from headrace.functions import evaluator
+from headrace.nesting import deep_recursion
 from headrace.plan import logical
 from headrace.plan.expressions import Column, Expr, Parameter, walk
-from headrace.session.failures import deep_recursion
 from headrace.types.sqltype import Field, Value
 
 _Rows: TypeAlias = list[list[Value]]

@@ -10,8 +10,8 @@ from typing import NamedTuple, TypeAlias
 from headrace.binder import bind_view
 from headrace.errors import Error
 from headrace.functions.families.metadata import CatalogObject
+from headrace.nesting import deep_recursion
 from headrace.session.entries import TEMPDB, Entry
-from headrace.session.failures import deep_recursion
 from headrace.session.moment import Moment
 from headrace.session.namespace import Namespace
 from headrace.session.view_registry import view

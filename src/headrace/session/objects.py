@@ -5,8 +5,8 @@ from dataclasses import replace
 from headrace import binder
 from headrace.binder import FullName
 from headrace.errors import ProgrammingError, not_supported
+from headrace.nesting import deep_recursion
 from headrace.session.entries import DBO, MASTER, TEMPDB, Entry, new_database
-from headrace.session.failures import deep_recursion
 from headrace.session.foreign_keys import references_to
 from headrace.session.namespace import cannot_drop, name_in_use
 from headrace.session.queries import Runner

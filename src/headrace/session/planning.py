@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeAlias
 from headrace import binder
 from headrace.binder import BoundChange, ChangeLayout
 from headrace.codegen import compile_plan
+from headrace.nesting import deep_recursion
 from headrace.optimizer import PlanSettings, optimize
 from headrace.plan.common import Hints, Target
 from headrace.plan.expressions import Expr
@@ -20,7 +21,6 @@ from headrace.plan.physical import Plan
 from headrace.runtime import Program
 from headrace.session.calculation import Calculation
 from headrace.session.catalog import Dependencies, RecordingCatalog, Tables
-from headrace.session.failures import deep_recursion
 from headrace.session.moment import Moment
 from headrace.session.namespace import Namespace
 from headrace.session.variables import Variables
@@ -66,7 +66,7 @@ class Runnable(NamedTuple):
     tables: Tables
     dop: int
     cache_hit: bool
-    label: str | None
+    hints: Hints
     is_timeless: bool = False  # It depends on nothing but the types of its variables.
 
 
@@ -109,7 +109,7 @@ class Planner:
         if not job.hints.recompile and (cached := self._cached(key, moment, settings.dop)):
             prepared, tables = cached
             is_timeless = not prepared.dependencies
-            return Runnable(prepared.work, tables, settings.dop, True, job.hints.label, is_timeless)
+            return Runnable(prepared.work, tables, settings.dop, True, job.hints, is_timeless)
         catalog = RecordingCatalog(moment)
         with deep_recursion:
             work = self._build(job, catalog, settings)
@@ -117,7 +117,7 @@ class Planner:
             engine = self._engine
             cache = engine.calculations if isinstance(work, Calculation) else engine.plans
             cache.put(key, Prepared(catalog.dependencies, work))
-        return Runnable(work, catalog.tables, settings.dop, False, job.hints.label)
+        return Runnable(work, catalog.tables, settings.dop, False, job.hints)
 
     def estimated_plan(self, job: Job) -> Plan | None:
         """The plan that the job would run, if it needs one. Nothing is compiled."""
@@ -138,7 +138,8 @@ class Planner:
             )
 
     def _settings(self, hints: Hints) -> PlanSettings:
-        configuration = self._engine.configuration
+        configuration, forced = self._engine.configuration, self._namespace.workspace.forced_dop
+        hints = replace(hints, maxdop=forced) if forced else hints
         settings = PlanSettings(configuration.dop(hints), configuration.cost_threshold.in_use)
         if self._engine.schedulers == 1 and hints.maxdop != 1:
             return replace(settings, serial_reason="EstimatedDOPIsOne")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Generator, Hashable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
@@ -11,12 +12,12 @@ from headrace import binder, interruption
 from headrace.binder import FullName, TableDefinition
 from headrace.codegen import compile_plan
 from headrace.errors import OperationalError
+from headrace.nesting import deep_recursion
 from headrace.runtime import Execution, Order
 from headrace.runtime.execution import OUT_OF_MEMORY
 from headrace.session.calculation import Calculation
 from headrace.session.cancellation import Cancellation
 from headrace.session.catalog import RecordingCatalog
-from headrace.session.failures import deep_recursion
 from headrace.session.namespace import Namespace
 from headrace.session.planning import Bound, CompiledQuery, Job, Planner, Runnable
 from headrace.session.reports import QueryFigures, Stopwatch
@@ -146,10 +147,19 @@ class Runner:
                         query.plan, runnable.tables, engine.code_options, 0
                     )
         # The figures keep the execution for its counters, which must not keep any rows alive.
+        tables = {name: weakref.ref(table) for name, table in runnable.tables.items()}
         runnable.tables.clear()
         self._execution = execution
         # They are those of the statement's own query, not of one that then maintains an index.
-        self.figures = self.figures or QueryFigures(query, execution, runnable.cache_hit)
+        self.figures = self.figures or QueryFigures(
+            query,
+            execution,
+            runnable.cache_hit,
+            tables,
+            asked_dop=max(runnable.dop, runnable.hints.maxdop or 0),
+            schedulers=engine.schedulers,
+            cost_threshold=engine.configuration.cost_threshold.in_use,
+        )
         self.state.last_query = self.figures
 
     def _running(
@@ -167,7 +177,7 @@ class Runner:
             spill_folder=engine.store.scratch.folder,
             is_sole=is_sole,
         )
-        request = Request(session_id, self.command, runnable.label, query.plan, program)
+        request = Request(session_id, self.command, runnable.hints.label, query.plan, program)
         return running(engine, request, order, self.cancellation)
 
     def value(

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
-from headrace import showplan
+from headrace import showplan, viewer
+from headrace.errors import Error
+from headrace.nesting import deep_recursion
+from headrace.plan.common import TableRef
 from headrace.plan.physical import Plan
 from headrace.plan.profile import Profile
 from headrace.runtime import Execution
-from headrace.session.failures import deep_recursion
 from headrace.session.options import Options
 from headrace.session.planning import CompiledQuery
 from headrace.session.results import ActualPlan, Chunk, Event, Message, ResultSet
+from headrace.storage import Table
 from headrace.syntax.statements import Statement
-from headrace.types.sqltype import Field, nvarchar
+from headrace.types.sqltype import Field, Value, nvarchar
 
 _TEXT_FIELDS = (Field("StmtText", nvarchar(), nullable=False),)
 _XML_FIELDS = (Field("Microsoft SQL Server 2005 XML Showplan", nvarchar(), nullable=False),)
@@ -29,6 +33,10 @@ class QueryFigures:
     query: CompiledQuery
     execution: Execution
     cache_hit: bool
+    tables: Mapping[TableRef, Callable[[], Table | None]]  # Weak references.
+    asked_dop: int
+    schedulers: int
+    cost_threshold: float
 
     @cached_property
     def profile(self) -> Profile:
@@ -47,6 +55,35 @@ class QueryFigures:
     def compile_seconds(self) -> float:
         """Grows when the code is optimized in the background."""
         return self.query.program.compile_seconds
+
+    def planned(self, statement: Statement) -> showplan.PlannedStatement:
+        return showplan.PlannedStatement(
+            statement.text, statement.command, self.plan, self.profile, self.cache_hit
+        )
+
+    def run_of(self, statement: Statement) -> viewer.Run:
+        program = self.query.program
+        compiling = program.generation_seconds + program.code.first_compile_seconds
+        return viewer.Run(
+            self.planned(statement),
+            0.0 if self.cache_hit else self.planning_seconds,
+            0.0 if self.cache_hit else compiling,
+            self.asked_dop,
+            self.schedulers,
+            self.cost_threshold,
+            self._sample,
+        )
+
+    def _sample(self, name: TableRef, ordinal: int) -> Sequence[Value]:
+        with suppress(Error):  # Its file may have changed since.
+            if (table := self.tables[name]()) is not None:
+                return table.sample(ordinal)
+        return ()
+
+
+def plan_of(queries: Sequence[tuple[Statement, QueryFigures]]) -> viewer.QueryPlan | None:
+    runs = [partial(figures.run_of, statement) for statement, figures in queries]
+    return viewer.plan_of_runs(runs) if runs else None
 
 
 class Stopwatch:
@@ -76,6 +113,15 @@ def plan_xml(statements: Sequence[showplan.PlannedStatement]) -> Event:
         return ResultSet.of_rows(_XML_FIELDS, [(showplan.plan_xml(statements),)])
 
 
+def _tree(figures: QueryFigures, statement: Statement, is_rich: bool) -> list[str]:
+    with deep_recursion:
+        lines = showplan.actual_plan_lines(figures.plan, figures.profile, with_bars=is_rich)
+        findings = (
+            viewer.plan_of_runs([partial(figures.run_of, statement)]).findings if is_rich else []
+        )
+    return lines + [line for finding in findings for line in ("", *str(finding).split("\n", 2))]
+
+
 def statistics(
     statement: Statement,
     figures: QueryFigures | None,
@@ -86,13 +132,11 @@ def statistics(
     """`preparing` is the part of the watch's times that went into planning and compiling."""
     times = watch and watch.read()
     if figures and (options.statistics_profile or options.statistics_xml):
-        run = showplan.PlannedStatement(
-            statement.text, statement.command, figures.plan, figures.profile, figures.cache_hit
-        )
+        run = figures.planned(statement)
         if options.statistics_profile:
             with deep_recursion:
                 fields, rows = showplan.profile_rows(run)
-                tree = showplan.actual_plan_lines(figures.plan, figures.profile)
+            tree = partial(_tree, figures, statement)
             yield ActualPlan(fields, iter([Chunk.of_rows(fields, rows)]), tree)
         if options.statistics_xml:
             yield plan_xml([run])

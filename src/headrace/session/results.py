@@ -85,9 +85,12 @@ class ResultSet:
 
 @dataclass(frozen=True)
 class ActualPlan(ResultSet):
-    """STATISTICS PROFILE's result set. `tree` is the same plan, narrow enough for a terminal."""
+    """STATISTICS PROFILE's result set. `tree` is the same plan, narrow enough for a terminal.
 
-    tree: Sequence[str]
+    It is plain, or if it is asked to be rich, has bars and findings.
+    """
+
+    tree: Callable[[bool], Sequence[str]]
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from headrace.errors import OperationalError
-from headrace.plan.physical import Plan
+from headrace.plan.physical import Plan, Scan
 from headrace.runtime import Execution, Order, Program
 from headrace.session.cancellation import Cancellation
 from headrace.session.engine import Engine
@@ -68,3 +68,19 @@ def _close(execution: Execution) -> None:
         execution.close()
     finally:
         _open_queries.pop(execution, None)
+
+
+def progress_of(engine: Engine, session_id: int) -> float | None:
+    """The rows that a session's query has handled, over those and the ones still expected."""
+    for execution, request in list(engine.requests.items()):
+        if request.session_id == session_id:
+            (query,) = engine.runtime.observe([execution]).queries
+            done = expected = 0.0
+            for node, threads in zip(request.plan.operators, query.operators, strict=True):
+                rows = sum(thread.rows_read or thread.rows for thread in threads)
+                estimate = node.rows_read if isinstance(node, Scan) else node.rows
+                has_ended = bool(threads) and all(thread.has_ended for thread in threads)
+                done += rows
+                expected += rows if has_ended else max(rows, estimate)
+            return done / (expected + 1)
+    return None

@@ -3,7 +3,8 @@
 from headrace import syntax
 from headrace.errors import Error
 from headrace.lru import LruCache
-from headrace.session.failures import deep_recursion, reported_at
+from headrace.nesting import deep_recursion
+from headrace.session.failures import reported_at
 from headrace.syntax import Batch
 from headrace.syntax.lexer import tokenize
 from headrace.syntax.procedural import Declare, SetVariable

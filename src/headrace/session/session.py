@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Generator, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import datetime
 
 from headrace.binder import FullName
@@ -14,8 +15,9 @@ from headrace.session.flow import Flow
 from headrace.session.namespace import Namespace, name_in_use
 from headrace.session.path_map import PathMap
 from headrace.session.queries import Runner
-from headrace.session.reports import QueryFigures
+from headrace.session.reports import QueryFigures, plan_of
 from headrace.session.results import Event
+from headrace.session.running import progress_of
 from headrace.session.scripts import batches_of, statements_of
 from headrace.session.state import SessionState
 from headrace.session.variables import Arguments, Variables, arguments_by_batch
@@ -23,6 +25,7 @@ from headrace.session.workspace import Workspace
 from headrace.storage import ExternalTable
 from headrace.syntax.lexer import MAX_NAME_LENGTH
 from headrace.syntax.tree import ObjectName
+from headrace.viewer import QueryPlan
 
 
 class Session:
@@ -54,6 +57,32 @@ class Session:
         """The figures of the latest statement, if it ran a compiled query to its end."""
         return self._state.last_query
 
+    @property
+    def last_plan(self) -> QueryPlan | None:
+        """Of the latest script's queries."""
+        return plan_of(self._state.queries)
+
+    @contextmanager
+    def at_dop(self, dop: int) -> Iterator[None]:
+        """Whatever the hints and settings say."""
+        self._workspace.forced_dop = dop
+        try:
+            yield
+        finally:
+            self._workspace.forced_dop = 0
+
+    def progress(self) -> float | None:
+        """The estimated share of the running query that is done. From any thread."""
+        return progress_of(self.engine, self._workspace.session_id)
+
+    def names(self) -> set[str]:
+        """Of the databases, schemas, objects and columns that a statement could use."""
+        entries = [*self._workspace.shared.values(), *self._workspace.own.values()]
+        self._workspace.forget_snapshot()
+        tables = [each.definition for each in entries if each.definition]
+        columns = {field.name for table in tables for field in table.fields}
+        return columns | {part for each in entries for part in each.name if part}
+
     def run(self, script: str, arguments: Arguments = ()) -> Generator[Event, None, None]:
         """Run a script, only as far as its events are taken.
 
@@ -61,6 +90,7 @@ class Session:
         dropping it, stops the running query and skips the rest of the script.
         """
         cancellation = Cancellation()
+        self._state.queries.clear()
         self._running.add(cancellation)
         with self.engine.store.reading(), cancellation.timed(self.timeout):
             try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import random
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -31,6 +32,9 @@ from headrace.types.values import from_python
 
 if TYPE_CHECKING:
     from headrace.session.reports import QueryFigures
+    from headrace.syntax.statements import Statement
+
+_KEPT_PLANS = 100
 
 
 @dataclass
@@ -40,6 +44,10 @@ class SessionState:
     workspace: Workspace
     clock: datetime | None = None
     last_query: QueryFigures | None = None
+    # Of the running script, or the last.
+    queries: deque[tuple[Statement, QueryFigures]] = field(
+        default_factory=lambda: deque(maxlen=_KEPT_PLANS)
+    )
     now: datetime | None = None
     random_numbers: dict[str, float] = field(default_factory=dict)
     row_count: int = 0

@@ -14,9 +14,9 @@ from functools import partial
 from pathlib import Path
 
 from headrace.errors import Error, InterfaceError
+from headrace.nesting import deep_recursion
 from headrace.session.configuration import Configuration
 from headrace.session.entries import MASTER, TEMPDB, Entries, Entry, new_database
-from headrace.session.failures import deep_recursion
 from headrace.session.persistence import entry_of, owner_of, parts_of, segment_names
 from headrace.storage import BufferPool, Keeper, TailedTable
 from headrace.storage.filing import Scratch

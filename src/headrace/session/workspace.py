@@ -42,6 +42,7 @@ class Workspace:
         self.database = MASTER
         self.own: Entries = {}
         self.identity_insert: int | None = None  # The id of the table that it is on for.
+        self.forced_dop = 0  # Unless zero, it goes before every hint and setting.
         self.transaction_count = 0
         self._snapshot: Entries | None = None
         self._draft: Entries | None = None

@@ -11,6 +11,7 @@ from headrace.showplan.nodes import Node, nodes_of, partitions_read
 
 # The operators that have several uses, and so begin with the name of the one that they are put to.
 _SHOW_THEIR_USE = ("Hash Match", "Merge Join", "Nested Loops", "Parallelism")
+_BARS = "·▁▂▃▄▅▆▇█"
 
 
 def operator_line(node: Node) -> str:
@@ -25,12 +26,14 @@ def plan_lines(plan: Plan) -> list[str]:
     return [operator_line(node) for node in nodes_of(plan)]
 
 
-def actual_plan_lines(plan: Plan, profile: Profile) -> list[str]:
+def actual_plan_lines(plan: Plan, profile: Profile, with_bars: bool = False) -> list[str]:
     """A compact table: each operator with its estimated rows, actual rows, and rows by thread."""
     table = [("Operator", "Estimated", "Actual", "Rows per thread")]
     for node in nodes_of(plan):
         counters = sorted(profile.operators[node.id], key=lambda counter: counter.thread)
         by_thread = " ".join(f"{counter.rows:,}" for counter in counters)
+        if with_bars:
+            by_thread = _bars([counter.rows for counter in counters])
         table.append(
             (
                 _short_line(node, counters, profile.spills.get(node.id)),
@@ -44,6 +47,13 @@ def actual_plan_lines(plan: Plan, profile: Profile) -> list[str]:
         f"{row[0]:<{names}}  {row[1]:>{estimated}}  {row[2]:>{actual}}  {row[3]}".rstrip()
         for row in table
     ]
+
+
+def _bars(rows: Sequence[int]) -> str:
+    """A character for each thread, and the least and greatest count."""
+    most = max(rows, default=0)
+    heights = (-(-count * (len(_BARS) - 1) // max(most, 1)) for count in rows)
+    return "".join(_BARS[height] for height in heights) + f" {min(rows, default=0):,} to {most:,}"
 
 
 def _short_line(node: Node, counters: Sequence[ThreadCounters], spill: Spill | None) -> str:

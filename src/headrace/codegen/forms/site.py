@@ -106,6 +106,7 @@ class CallSite:
 
         buffer = fn.buffer(max(inputs.size, output.size))
         service, is_remembered = fn.program.service(serve), not (must_fail or meaning.volatile)
+        fn.program.python_functions[service] = self.call
         if is_remembered:
             buffer.clear(inputs.size)
         for index, argument in enumerate(self.arguments):

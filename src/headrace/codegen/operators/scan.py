@@ -79,6 +79,7 @@ class _Test:
     passes: Callable[[TaskFunction, Row], Bool] | None
     cost: int
     bitmap: State[bitmap.Bitmap] | None = None
+    tally_offset: int = 0
 
 
 class _Template:
@@ -183,16 +184,18 @@ class TableScan(Translator[physical.Scan]):
         return _Test(columns, lambda fn, row: evaluate(fn, term, row).is_true(), _cost(term))
 
     def _probe_test(self, probe: physical.BitmapProbe) -> _Test:
-        state = self.translation.bitmap(probe.bitmap)
+        state, tally = self.translation.bitmap(probe.bitmap), self.branch.memory(16).offset
+        counters = self.translation.counters[self.node]
+        counters.probe_offsets = [*counters.probe_offsets, (probe.bitmap, tally)]
         if len(probe.keys) == 1 and _form(self._stored[probe.keys[0]]) is Form.WORD:
-            return _Test(probe.keys, None, 1, state)
+            return _Test(probe.keys, None, 1, state, tally)
 
         def passes(fn: TaskFunction, row: Row) -> Bool:
             values = [row[key] for key in probe.keys]
             found = bitmap.contains(fn, state.at(fn), bitmap_key(values)) != 0
             return unless_null(found, any_null(*(value.null for value in values)))
 
-        return _Test(probe.keys, passes, 3 * len(probe.keys), state)
+        return _Test(probe.keys, passes, 3 * len(probe.keys), state, tally)
 
     @cached_property
     def _template(self) -> _Template:
@@ -208,7 +211,7 @@ class TableScan(Translator[physical.Scan]):
                 record.values_offset = template.reserve(VECTOR_SLOTS * width)
                 record.nulls_offset = template.reserve(VECTOR_ROWS * shape.nullable)
         for test, filter in zip(self._tests, template.filters, strict=True):
-            filter.cost, filter.test_slot = test.cost, -1
+            filter.cost, filter.test_slot, filter.tally_offset = test.cost, -1, test.tally_offset
             filter.bitmap_offset = test.bitmap.memory.offset if test.bitmap else 0
             if len(test.columns) == 1 and test.columns[0].type.is_string:
                 filter.verdicts_offset = template.reserve(MAX_DICTIONARY + 1)
