@@ -21,7 +21,7 @@ from benchmarks.speed.suites import DATA_FOLDER, SUITES
 from benchmarks.timing import alone
 from headrace.runtime import usable_cpus
 
-_EXTRAS = ("parallel", "busy", "memory", "bandwidth", "start")
+_EXTRAS = ("parallel", "timeline", "busy", "memory", "bandwidth", "start")
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Case:
 
 
 _EVERYTHING = (
-    Case("tpch", extras=["busy"]),
+    Case("tpch", extras=["timeline", "busy"]),
     Case("tpch", 10, extras=["parallel", "memory"]),
     Case("tpch", 10, Storage.PARQUET),
     Case("ssb"),

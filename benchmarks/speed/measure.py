@@ -128,6 +128,15 @@ class Race:
         zones = sum(task.running_seconds for task in tasks if sizes[task.branch] == 1)
         return {"CPU": process * 1000, "serial": (caller + zones) * 1000, "GIL": caller * 1000}
 
+    def timeline_cost(self, query: Query) -> dict[str, float]:
+        def run(records: bool) -> None:
+            self._session.engine.runtime.record_timelines(records)
+            self._ours(query.text)
+
+        times = _warm_in_turn(*(partial(run, records) for records in [False, True] * 6))
+        without, recording = statistics.median(times[::2]), statistics.median(times[1::2])
+        return {"without": without, "with": recording, "ratio": recording / without}
+
     def beside_busy_thread(self, query: Query) -> dict[str, float]:
         with _busy_python_thread():
             ours, theirs = _warm_in_turn(*self._runs(query))
@@ -181,6 +190,8 @@ def race(title: str, workload: Workload, extras: Sequence[str]) -> Table:
             allowed = [f"{1 / (share + (1 - share) / cores):.1f} on {cores}" for cores in (16, 64)]
             print(f"Serial share {share:.2%}; projected speed-up {', '.join(allowed)} cores")
             tabulate(f"{title}, by DOP", workload.queries, engines.against_serial)
+        if "timeline" in extras:
+            tabulate(f"{title}, recording timelines", workload.queries, engines.timeline_cost)
         if "busy" in extras:
             tabulate(f"{title}, beside busy Python", workload.queries, engines.beside_busy_thread)
     return table

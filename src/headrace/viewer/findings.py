@@ -70,7 +70,9 @@ class _Plan:
         for operator in statement.operators:
             self.inputs[operator.parent].append(operator)
             self.branches[operator.branch].append(operator)
-            if operator.physical == "Top" or operator.parent in self.may_stop_early:
+            parent = None if operator.parent is None else statement.operators[operator.parent]
+            is_limited = parent and (parent.physical == "Top" or parent.id in self.may_stop_early)
+            if parent and is_limited and parent.physical != "Sort":  # That reads all its input.
                 self.may_stop_early.add(operator.id)
 
     def is_shared_work(self, operator: Operator) -> bool:
@@ -86,11 +88,11 @@ def _spills(plan: _Plan) -> Iterator[Finding]:
     spilled = [operator for operator in plan.statement.operators if operator.has_spilled]
     more = "Raise max_memory" if plan.statement.is_own else "Give the query more memory"
     for operator in sorted(spilled, key=lambda operator: -(operator.spilled_bytes or 0)):
-        size = operator.spilled_bytes
+        written = f"{size / 2**20:,.1f} MB" if (size := operator.spilled_bytes) else "rows"
         yield Finding(
             "spill",
             f"{operator.name} spilled to disk",
-            f"It ran short of memory, and wrote {f'{size / 2**20:,.1f} MB' if size else 'rows out'}.",
+            f"It ran short of memory, and wrote {written} to a temporary file.",
             f"{more}, or pass it fewer rows or columns.",
             operator.id,
         )
