@@ -45,7 +45,7 @@ _WITH_ARGUMENTS = {
 }
 _UNSUPPORTED = frozenset(
     [
-        *("datetimeoffset"),
+        "datetimeoffset",
         *("xml", "json", "vector", "sql_variant", "hierarchyid", "geometry", "geography"),
         *("timestamp", "rowversion"),
     ]
