@@ -5,7 +5,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench techniques scripts sqllogictest stress
+.PHONY: demo test lint bench techniques scripts server sqllogictest stress
 
 demo: $(VENV)/.product
 	$(BIN)/headrace demo
@@ -27,6 +27,9 @@ techniques: $(VENV)/.dev
 
 scripts: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.scripts
+
+server: $(VENV)/.dev
+	$(BIN)/python -m benchmarks.server
 
 sqllogictest: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.sqllogictest $(ARGS)

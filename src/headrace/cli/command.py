@@ -1,24 +1,17 @@
 """The command line. The engine is imported only once there is work for it."""
 
-import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
+from headrace.cli.exits import exit_on_failure
 from headrace.cli.options import ScriptOptions, file_ending_in, script_options
+from headrace.cli.serving import serve
 from headrace.cli.streams import open_output
-from headrace.cli.terminal import report, report_error
-from headrace.errors import Error, ProgrammingError
-
-FAILED = 1
-INTERRUPTED = 130  # As a shell reports SIGINT,
-PIPE_CLOSED = 141  # and SIGPIPE.
-
+from headrace.errors import ProgrammingError
 
 _FORMATS = ("table", "csv", "json", "parquet")
 _FILE = click.Path(path_type=Path, readable=False)
@@ -95,7 +88,7 @@ def main(
     format_name = format_name or (extension if extension in _FORMATS else "table")
     if format_name == "parquet" and output_file is None:
         raise click.UsageError("--format parquet needs a file: give -o.")
-    with _exit_on_failure():
+    with exit_on_failure():
         from headrace.cli.printer import Printer
 
         session = options.session()
@@ -126,7 +119,7 @@ def main(
 @_page_option
 def plan(source: Path, page: Path | None) -> None:
     """Print the findings of a saved plan, SQL Server's or Headrace's."""
-    with _exit_on_failure():
+    with exit_on_failure():
         from headrace.cli.plans import draw_saved_plan
 
         draw_saved_plan(source, page)
@@ -142,7 +135,7 @@ def sweep_degrees(page: Path | None, runs: int, **given: Any) -> None:
     The script's last batch is repeated, and may only read. Those before it run once.
     """
     options = ScriptOptions(**given)
-    with _exit_on_failure():
+    with exit_on_failure():
         from headrace.cli.plans import show_sweep
         from headrace.session.sweep import sweep
 
@@ -152,35 +145,10 @@ def sweep_degrees(page: Path | None, runs: int, **given: Any) -> None:
 @main.command()
 def demo() -> None:
     """Generate data, join it in parallel, and show the plan."""
-    with _exit_on_failure(), open_output(None) as output:
+    with exit_on_failure(), open_output(None) as output:
         from headrace.cli.demo import run_demo
 
         run_demo(output)
 
 
-@contextmanager
-def _exit_on_failure() -> Iterator[None]:
-    try:
-        yield
-    except Error as error:
-        report_error(error)
-        sys.exit(FAILED)
-    except KeyboardInterrupt:
-        report("The query was cancelled.")
-        sys.exit(INTERRUPTED)
-    except BrokenPipeError:
-        _discard_standard_output()
-        sys.exit(PIPE_CLOSED)
-    except OSError as error:
-        _discard_standard_output()
-        report(f"Cannot write the results: {error.strerror}.")
-        sys.exit(FAILED)
-    except MemoryError:
-        report("There is not enough memory.")
-        sys.exit(FAILED)
-
-
-def _discard_standard_output() -> None:
-    """Or Python would try again to flush it, on exit, and print that failure."""
-    if sys.stdout:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+main.add_command(serve)

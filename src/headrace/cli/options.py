@@ -15,7 +15,7 @@ from headrace.cli.streams import read_text
 from headrace.errors import ProgrammingError
 
 if TYPE_CHECKING:
-    from headrace.session import Session
+    from headrace.session import Engine, Session
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -29,8 +29,25 @@ def _pairs(
     return dict(value.split("=", 1) for value in values)
 
 
-_OPTIONS = [
+_ENGINE_OPTIONS = [
     click.option("-d", "--database", metavar="FOLDER", help="Keep the database in this folder."),
+    click.option(
+        "--schedulers",
+        type=int,
+        metavar="N",
+        help="How many workers run at once.  [default: the usable CPUs]",
+    ),
+    click.option("--max-memory", metavar="SIZE", help="The engine's memory, such as 512MB or 4GB."),
+    click.option(
+        "--map-path",
+        "paths",
+        multiple=True,
+        metavar="FROM=TO",
+        callback=_pairs,
+        help="Read the files that the script has under FROM from the local folder TO.",
+    ),
+]
+_SCRIPT_OPTIONS = [
     click.option("-Q", "--query", metavar="SQL", help="The script to run."),
     click.option(
         "-i",
@@ -39,13 +56,6 @@ _OPTIONS = [
         metavar="FILE",
         help="A UTF-8 or UTF-16 file of the script to run.",
     ),
-    click.option(
-        "--schedulers",
-        type=int,
-        metavar="N",
-        help="How many workers run at once.  [default: the usable CPUs]",
-    ),
-    click.option("--max-memory", metavar="SIZE", help="The engine's memory, such as 512MB or 4GB."),
     click.option(
         "-v",
         "--variable",
@@ -56,23 +66,31 @@ _OPTIONS = [
         help="Set a sqlcmd variable, which the script writes as $(NAME).",
     ),
     click.option(
-        "--map-path",
-        "paths",
-        multiple=True,
-        metavar="FROM=TO",
-        callback=_pairs,
-        help="Read the files that the script has under FROM from the local folder TO.",
-    ),
-    click.option(
         "--clock", type=click.DateTime(), metavar="TIME", help="Pin GETDATE() to this time."
     ),
 ]
 
 
-def script_options(command: F) -> F:
-    for option in reversed(_OPTIONS):
+def engine_options(command: F) -> F:
+    for option in reversed(_ENGINE_OPTIONS):
         command = option(command)
     return command
+
+
+def script_options(command: F) -> F:
+    command = engine_options(command)
+    for option in reversed(_SCRIPT_OPTIONS):
+        command = option(command)
+    return command
+
+
+def open_engine(database: str | None, schedulers: int | None, max_memory: str | None) -> Engine:
+    from headrace.session import Engine
+
+    try:
+        return Engine.open(database, schedulers, max_memory)
+    except ProgrammingError as error:
+        raise click.UsageError(error.message.replace("max_memory", "max-memory")) from error
 
 
 def file_ending_in(*suffixes: str) -> Callable[[click.Context, click.Parameter, Any], Any]:
@@ -108,10 +126,7 @@ class ScriptOptions:
         return expanded(text, self.variables)
 
     def session(self) -> Session:
-        from headrace.session import Engine, Session
+        from headrace.session import Session
 
-        try:
-            engine = Engine.open(self.database, self.schedulers, self.max_memory)
-            return Session(engine, self.paths, self.clock)
-        except ProgrammingError as error:
-            raise click.UsageError(error.message.replace("max_memory", "max-memory")) from error
+        engine = open_engine(self.database, self.schedulers, self.max_memory)
+        return Session(engine, self.paths, self.clock)

@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import TypeAlias
 
@@ -24,9 +24,10 @@ def open_files(
     format: str | None,
     options: Options,
     columns: Sequence[FileColumn] | None,
+    may_read: Callable[[str], bool] = lambda path: True,
 ) -> Source:
     """What OPENROWSET reads. While the files are unchanged, the same Source comes back."""
-    found_format, files = find_files(paths, format)
+    found_format, files = find_files(paths, format, may_read)
     request = (tuple(paths), found_format, frozenset(options.items()), tuple(columns or ()))
     with _lock:
         known = _remembered.get(request)

@@ -4,7 +4,7 @@ import glob
 import os
 import re
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum
@@ -60,17 +60,32 @@ def _version(status: os.stat_result) -> tuple[int, ...]:
     return (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
-def find_files(patterns: Sequence[str], format_name: str | None) -> tuple[Format, list[File]]:
+def find_files(
+    patterns: Sequence[str], format_name: str | None, may_read: Callable[[str], bool]
+) -> tuple[Format, list[File]]:
     """The files of each pattern in order of name, and their one format."""
     if format_name is not None and format_name.upper() not in Format.__members__:
         raise not_supported(f"FORMAT = '{format_name}'")
     format = None if format_name is None else Format[format_name.upper()]
-    files = [pin(name) for pattern in patterns for name in _expand(pattern, format)]
+    files: list[File] = []
+    for pattern in patterns:
+        # The pattern goes first, so that no answer tells what exists elsewhere.
+        if not may_read(pattern) or not all(map(may_read, names := _expand(pattern, format))):
+            raise access_denied(pattern)
+        files += map(pin, names)
     if format is not Format.PARQUET:
         for file in files:
             if _extension(file.name) in _COMPRESSED:
                 raise not_supported(f"Reading the compressed file '{file.name}'")
     return format or _format_by_extension(files), files
+
+
+def access_denied(path: str) -> OperationalError:
+    return OperationalError(
+        f"Access to '{path}' is denied. The path must stay within a folder that the server was "
+        "given with --allow-folder, and have no '..'.",
+        UNREADABLE,
+    )
 
 
 def pin(name: str) -> File:

@@ -44,7 +44,13 @@ def evaluate(
 
 def evaluator(expr: Expr, inputs: Sequence[Column | Parameter]) -> Evaluator:
     """A function from the values of `inputs` to the value of `expr`."""
-    return _compile(expr, {source: position for position, source in enumerate(inputs)})
+    return evaluators_over(inputs)(expr)
+
+
+def evaluators_over(inputs: Sequence[Column | Parameter]) -> Callable[[Expr], Evaluator]:
+    """For many expressions of the same inputs, which are then gone through only once."""
+    positions: dict[Expr, int] = {source: position for position, source in enumerate(inputs)}
+    return lambda expr: _compile(expr, positions)
 
 
 def can_fail(expr: Expr) -> bool:

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Generator, Iterator
 from contextlib import closing
 
-from headrace.errors import not_supported
+from headrace.errors import ProgrammingError, not_supported
+from headrace.files.paths import access_denied
 from headrace.plan.physical import Plan
 from headrace.session.alterations import Alteration
 from headrace.session.assignments import assign
 from headrace.session.bulk import loading_statement
 from headrace.session.calculation import Calculation
 from headrace.session.checking import check_database
+from headrace.session.describing import description_of
 from headrace.session.export import export
 from headrace.session.failures import reported_at
 from headrace.session.objects import ObjectStatements
@@ -21,6 +23,7 @@ from headrace.session.queries import Runner
 from headrace.session.reports import Stopwatch, statistics
 from headrace.session.results import Chunk, Event, Message, ResultSet, RowCount
 from headrace.session.tables import TableStatements
+from headrace.session.workspace import Workspace
 from headrace.session.writes import Writes
 from headrace.syntax import statements
 from headrace.syntax.statements import Change, Insert, ObjectKind, Select, Statement
@@ -38,8 +41,14 @@ def run_statement(runner: Runner, statement: Statement, first_line: int) -> Iter
         state.queries.append((statement, runner.figures))
     is_assignment = isinstance(statement, Select) and statement.assignments
     if count is not None and not (state.options.nocount or is_assignment):
-        yield RowCount(count)
+        yield RowCount(count, statement.command, _returns_rows(statement))
     yield from statistics(statement, runner.figures, state.options, watch, runner.preparing)
+
+
+def _returns_rows(statement: Statement) -> bool:
+    if isinstance(statement, Insert | Change):
+        return any(clause.into is None for clause in statement.outputs)
+    return isinstance(statement, Select) and not (statement.into or statement.assignments)
 
 
 def _execute(
@@ -50,6 +59,10 @@ def _execute(
     keeps_rows = isinstance(statement, Select) and (statement.into or statement.assignments)
     if runner.state.options.row_limit and (keeps_rows or isinstance(statement, Insert | Change)):
         raise not_supported("SET ROWCOUNT for a statement that stores or assigns")
+    if runner.state.options.format_only and not isinstance(statement, statements.SetOption):
+        if isinstance(statement, Select) and not keeps_rows:
+            yield description_of(runner, statement)
+        return None
     match statement:
         case Select(into=ObjectName() as into):
             with runner.writing(into):
@@ -70,8 +83,16 @@ def _execute(
         case statements.BulkInsert():
             with runner.writing(statement.table):
                 return _bulk_insert(runner, statement)
+        case statements.InsertBulk():
+            if runner.state.workspace.client is None:
+                raise not_supported("INSERT BULK, other than from a client of the server,")
+            TableStatements(runner).definition(statement.table, 208)
+            runner.state.announced_load = statement
+        case statements.Kill():
+            _kill(runner.state.workspace, statement.session_id)
         case statements.SetOption():
-            runner.state.options.set(statement.options, statement.value)
+            is_remote = runner.state.workspace.client is not None
+            runner.state.options.set(statement.options, statement.value, is_remote=is_remote)
         case statements.SetIdentityInsert():
             TableStatements(runner).set_identity_insert(statement)
         case statements.Use():
@@ -96,6 +117,19 @@ def _execute(
             with runner.writing(*_defined_tables(statement)):
                 _define(runner, statement)
     return None
+
+
+def _kill(asker: Workspace, session_id: int) -> None:
+    if asker.transaction_count:
+        raise ProgrammingError("KILL command cannot be used inside user transactions.", 6115)
+    victim = asker.engine.workspaces.get(session_id)
+    if victim is asker:
+        raise ProgrammingError("Cannot use KILL to kill your own process.", 6104)
+    if victim is None:
+        raise ProgrammingError(f"Process ID {session_id} is not an active process ID.", 6106)
+    if victim.client is None:
+        raise not_supported("KILL of a session that is no client of the server")
+    victim.client.disconnect()
 
 
 def _defined_tables(statement: Statement) -> tuple[ObjectName, ...]:
@@ -158,7 +192,9 @@ def _export(runner: Runner, statement: Select, file: OpenRowset) -> int:
         count += len(chunk)
         return chunk
 
-    path = runner.namespace.workspace.paths.local(file.paths[0])
+    paths = runner.namespace.workspace.paths
+    if not paths.allows(path := paths.local(file.paths[0])):
+        raise access_denied(path)
     with closing(runner.chunks(runnable)) as chunks:
         export(ResultSet(runnable.work.fields, map(counted, chunks)), path, dict(file.options))
     return count

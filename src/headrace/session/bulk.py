@@ -1,11 +1,15 @@
-"""BULK INSERT, as an INSERT from the file's fields."""
+"""BULK INSERT, as an INSERT from the file's fields; and a client's bulk load, likewise."""
+
+from dataclasses import replace
 
 from headrace.binder import TableDefinition
 from headrace.errors import not_supported
 from headrace.files.csv.options import TABLE_WIDTH
+from headrace.session.foreign_keys import ROWS
 from headrace.syntax.quoting import quoted_name, quoted_string
-from headrace.syntax.statements import BulkInsert, DefaultDefinition
-from headrace.types.sqltype import GUID, nvarchar
+from headrace.syntax.statements import BulkInsert, DefaultDefinition, InsertBulk
+from headrace.types.rules import varying
+from headrace.types.sqltype import GUID, MAX_LENGTH, Field, nvarchar
 
 _READER_OPTIONS = frozenset(
     ["FIRSTROW", "FIELDTERMINATOR", "ROWTERMINATOR", "FIELDQUOTE", "CODEPAGE", "DATAFILETYPE"]
@@ -32,23 +36,15 @@ def loading_statement(statement: BulkInsert, table: TableDefinition) -> str:
         else {"FIELDTERMINATOR": "\t", "FIELDQUOTE": _NO_QUOTE}
     )
     reading |= {name: str(value) for name, value in options.items() if name in _READER_OPTIONS}
-    defaults = (
-        {}
-        if "KEEPNULLS" in options
-        else {d.column: d.text for d in table.rules_of(DefaultDefinition)}
-    )
     names, values, fields = [], [], []
     for position, field in enumerate(table.fields, start=1):
         if field.name in table.formulas or (
             table.is_identity(field) and "KEEPIDENTITY" not in options
         ):
             continue
-        value = name = quoted_name(field.name)
-        if field.name in defaults:
-            default = f"CAST({defaults[field.name]} AS {field.type})"
-            value = f"CASE WHEN {name} IS NULL THEN {default} ELSE {name} END"
+        name = quoted_name(field.name)
         names.append(name)
-        values.append(value)
+        values.append(name if "KEEPNULLS" in options else _or_default(name, field, table))
         fields.append(f"{name} {nvarchar() if field.type == GUID else field.type} {position}")
     # A file may leave out the computed columns at the table's end.
     last = max(n for n, field in enumerate(table.fields, 1) if field.name not in table.formulas)
@@ -59,3 +55,30 @@ def loading_statement(statement: BulkInsert, table: TableDefinition) -> str:
         f"SELECT {', '.join(values)} FROM OPENROWSET(BULK {quoted_string(statement.path)}, "
         f"FORMAT = 'CSV', HEADER_ROW = FALSE, {arguments}) WITH ({', '.join(fields)}) AS f"
     )
+
+
+def receiving_statement(statement: InsertBulk, table: TableDefinition) -> str:
+    """It reads `ROWS`, whose columns are numbered."""
+    fields = [table.fields[table.ordinal(name, statement, 207)] for name in statement.columns]
+    values = [
+        f"c{number}" if statement.keeps_nulls else _or_default(f"c{number}", field, table)
+        for number, field in enumerate(fields)
+    ]
+    return (
+        f"INSERT {quoted_name(*table.name.written().parts)} "
+        f"({', '.join(map(quoted_name, statement.columns))}) "
+        f"SELECT {', '.join(values)} FROM {ROWS} OPTION (MAXDOP 1)"
+    )
+
+
+def _or_default(value: str, field: Field, table: TableDefinition) -> str:
+    for default in table.rules_of(DefaultDefinition):
+        if default.column == field.name:
+            # The cast is to a type that cuts nothing off, so that a long value is still refused.
+            type = (
+                replace(varying(field.type), length=MAX_LENGTH)
+                if field.type.is_text
+                else field.type
+            )
+            return f"COALESCE(CAST({value} AS {type}), CAST({default.text} AS {field.type}))"
+    return value

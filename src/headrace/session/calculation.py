@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 from headrace.binder.properties import has_subquery
 from headrace.functions import evaluator
+from headrace.functions.evaluation import evaluators_over
 from headrace.nesting import deep_recursion
 from headrace.plan import logical
 from headrace.plan.expressions import Column, Expr, Parameter, walk
@@ -26,7 +27,8 @@ class Calculation:
         parameters = list({part for part in parts if isinstance(part, Parameter)})
         self.fields = query.fields
         self._names = [parameter.name for parameter in parameters]
-        self._literals = [[evaluator(cell, parameters) for cell in row] for row in values.rows]
+        of_cell = evaluators_over(parameters)
+        self._literals = [list(map(of_cell, row)) for row in values.rows]
         self._steps = [_step(each, [*parameters, *each.input.columns]) for each in operators]
         last = [*parameters, *query.relation.columns]
         self._positions = list(map(last.index, query.outputs))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import TypeAlias
@@ -14,29 +14,31 @@ from headrace.functions.families.metadata import name_parts
 from headrace.functions.programs import MAX_NESTING, too_deeply_nested
 from headrace.plan.expressions import Constant, Parameter
 from headrace.session.namespace import Namespace
+from headrace.session.odbc_types import type_info
 from headrace.session.procedures import configure
 from headrace.session.queries import Runner
 from headrace.session.results import Event
-from headrace.session.scripts import statements_of
+from headrace.session.scripts import parameters_of, statements_of
 from headrace.session.variables import Variables
 from headrace.syntax import Batch, tree
 from headrace.syntax.procedural import CreateProcedure, Declaration
 from headrace.syntax.statements import Argument, Execute, Statement
 from headrace.types.collation import equality_key
-from headrace.types.sqltype import INT, Value, nvarchar
+from headrace.types.sqltype import INT, SqlType, Value, nvarchar
 
 RunBody: TypeAlias = Callable[[Runner, Sequence[Statement]], Generator[Event, None, Value]]
 
 _CONFIGURE_PARAMETERS = syntax.parse_parameters(
     "@configname varchar(35) = NULL, @configvalue int = NULL"
 )
+_TYPE_INFO_PARAMETERS = syntax.parse_parameters("@data_type int = 0, @ODBCVer tinyint = 2")
 
 
 def execute(runner: Runner, statement: Execute, run_body: RunBody) -> Iterator[Event]:
     name, arguments = statement.procedure, statement.arguments
 
     def text_of(node: tree.Expression | None, part: str) -> str:
-        return str(runner.value(statement, node, nvarchar(), part) or "") if node else ""
+        return str(_value(runner, statement, node, nvarchar(), part) or "") if node else ""
 
     if isinstance(name, tree.Expression):
         name = tree.ObjectName(name.line, tuple(name_parts(text_of(name, "name"))))
@@ -48,14 +50,15 @@ def execute(runner: Runner, statement: Execute, run_body: RunBody) -> Iterator[E
         with nullcontext() if value is None else runner.configuring():
             event = configure(runner.namespace.engine.configuration, option, value)
         yield event
+    elif system_name in ("sp_datatype_info", "sp_datatype_info_90", "sp_datatype_info_100"):
+        call = _Call(runner, statement, system_name, _TYPE_INFO_PARAMETERS, arguments)
+        yield type_info(call.variables.values["@data_type"])
     elif name is None or system_name == "sp_executesql":
         texts = [text_of(each.value, f"text {n}") for n, each in enumerate(arguments[:2])] + [
             "",
             "",
         ]
-        call = _Call(
-            runner, statement, "sp_executesql", syntax.parse_parameters(texts[1]), arguments[2:]
-        )
+        call = _Call(runner, statement, "sp_executesql", parameters_of(texts[1]), arguments[2:])
         yield from call.run(run_body, statements_of(Batch(texts[0], 1)), None)
     elif entry and isinstance(procedure := entry.content, CreateProcedure):
         call = _Call(runner, statement, name.base, procedure.parameters, arguments)
@@ -64,6 +67,22 @@ def execute(runner: Runner, statement: Execute, run_body: RunBody) -> Iterator[E
         raise not_supported(f"The procedure {name}")
     else:
         raise ProgrammingError(f"Could not find stored procedure '{name}'.", 2812)
+
+
+def _value(
+    runner: Runner, statement: Execute, node: tree.Expression, type: SqlType, part: Hashable
+) -> Value:
+    """A variable needs no plan, which counts when a client passes two thousand."""
+    variable = runner.variables.expression(node.name) if isinstance(node, tree.Variable) else None
+    if not isinstance(variable, Parameter):
+        return runner.value(statement, node, type, part)
+    return _converted(runner.variables.values[variable.name], variable.type, type)
+
+
+def _converted(value: Value, source: SqlType, target: SqlType) -> Value:
+    if source == target:
+        return value
+    return functions.evaluate(functions.convert(Constant(value, source), target))
 
 
 class _Call:
@@ -91,7 +110,7 @@ class _Call:
                     201,
                 )
             self.variables.declare(
-                parameter.name, type, caller.value(statement, node, type, (node, part))
+                parameter.name, type, _value(caller, statement, node, type, (node, part))
             )
             if argument and argument.is_output and isinstance(node, tree.Variable):
                 if not parameter.is_output:
@@ -129,15 +148,11 @@ class _Call:
         finally:
             workspace.options, state.scope_identity, state.depth, workspace.database = around
             namespace.drop_temporary_tables()
-        results = [
-            (Constant(self.variables.values[own.name], own.type), to) for own, to in self._outputs
-        ]
+        results = [(self.variables.values[own.name], own.type, to) for own, to in self._outputs]
         if self._statement.status:
-            results.append((Constant(status, INT), caller.variables.target(self._statement.status)))
-        for value, target in results:
-            caller.variables.assign(
-                target, functions.evaluate(functions.convert(value, target.type))
-            )
+            results.append((status, INT, caller.variables.target(self._statement.status)))
+        for value, type, target in results:
+            caller.variables.assign(target, _converted(value, type, target.type))
 
 
 def _by_parameter(
@@ -150,7 +165,7 @@ def _by_parameter(
     named = {equality_key(parameter.name): parameter for parameter in parameters}
     given: dict[Declaration, Argument] = {}
     for position, argument in enumerate(arguments):
-        if argument.name is None and any(each.name for each in arguments[:position]):
+        if argument.name is None and position and arguments[position - 1].name:
             raise ProgrammingError(
                 f"Must pass parameter number {position + 1} and subsequent parameters as "
                 "'@name = value'.",

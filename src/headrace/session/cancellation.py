@@ -16,18 +16,18 @@ class Cancellation:
     """
 
     def __init__(self) -> None:
-        self._requested = False
+        self.is_requested = False
         self._reason = "The query was cancelled."
         self._execution: Execution | None = None
 
     def request(self) -> None:
-        self._requested = True
+        self.is_requested = True
         if execution := self._execution:
             execution.cancel()
 
     def watch(self, execution: Execution | None) -> None:
         self._execution = execution
-        if execution and self._requested:
+        if execution and self.is_requested:
             execution.cancel()
 
     @contextmanager
@@ -50,5 +50,5 @@ class Cancellation:
             timer.cancel()
 
     def check(self) -> None:
-        if self._requested:
+        if self.is_requested:
             raise OperationalError(self._reason, CANCELLED)

@@ -13,8 +13,10 @@ from headrace.functions.families.metadata import CatalogObject
 from headrace.plan.common import TableRef
 from headrace.plan.expressions import Expr, Parameter
 from headrace.plan.tables import PartitionFunction
-from headrace.session import system_views as system_views  # Importing it registers them.
-from headrace.session.catalog_views import catalog_objects
+from headrace.session import catalog_views as catalog_views  # Importing views registers them.
+from headrace.session import rule_views as rule_views
+from headrace.session import system_views as system_views
+from headrace.session.inventory import catalog_objects
 from headrace.session.moment import Moment
 from headrace.session.namespace import Namespace
 from headrace.session.view_registry import system_view
@@ -69,8 +71,9 @@ class _Files:
     columns: tuple[FileColumn, ...] | None
 
     def find(self, moment: Moment) -> Table:
-        paths = list(map(moment.namespace.workspace.paths.local, self.paths))
-        source = open_files(paths, self.format, dict(self.options), self.columns)
+        path_map = moment.namespace.workspace.paths
+        paths = list(map(path_map.local, self.paths))
+        source = open_files(paths, self.format, dict(self.options), self.columns, path_map.allows)
         return moment.namespace.engine.external_table(source, lambda: source)
 
 

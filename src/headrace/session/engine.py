@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from headrace.codegen import CodeOptions
-from headrace.errors import ProgrammingError
+from headrace.errors import OperationalError, ProgrammingError
 from headrace.files.source import Source
 from headrace.lru import LruCache
 from headrace.runtime import Execution, Runtime, cores_of_one_node, usable_cpus, usable_memory
@@ -33,7 +33,7 @@ MIN_MEMORY = 2**20
 MAX_MEMORY = 2**60
 PLAN_CACHE_ENTRIES = 512
 
-_FIRST_SESSION_ID = 51
+_SESSION_IDS = range(51, 2**15)  # @@SPID is a smallint.
 _EXTERNAL_TABLES = 128
 _DEFAULT_MEMORY_SHARE = 0.8
 _BUFFER_POOL_SHARE = 0.4
@@ -69,7 +69,7 @@ class Engine:
         default_dop = cores_of_one_node() if schedulers is None else self.schedulers
         self.configuration = Configuration(self.schedulers, default_dop)
 
-        self.session_ids = itertools.count(_FIRST_SESSION_ID)
+        self._session_ids = itertools.cycle(_SESSION_IDS)
         self.workspaces: weakref.WeakValueDictionary[int, Workspace] = weakref.WeakValueDictionary()
         self.requests: dict[Execution, Request] = {}
         self.plans: LruCache[Prepared] = LruCache(PLAN_CACHE_ENTRIES)
@@ -114,6 +114,12 @@ class Engine:
                 engine = Engine(schedulers, max_memory, folder=folder)
                 _by_folder[_identity(folder)] = engine
         return engine
+
+    def new_session_id(self) -> int:
+        for id in itertools.islice(self._session_ids, len(_SESSION_IDS)):
+            if id not in self.workspaces:
+                return id
+        raise OperationalError(f"{len(_SESSION_IDS):,} connections are open already.", 17809)
 
     def reconfigure(self) -> None:
         self.configuration.install()

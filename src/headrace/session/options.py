@@ -4,7 +4,14 @@ from dataclasses import dataclass
 
 from headrace.errors import ProgrammingError, not_supported
 
+# In the order of their numbers, from 1.
+ISOLATION_LEVELS = (
+    "READ UNCOMMITTED", "READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE", "SNAPSHOT",
+)  # fmt: skip
+
 _SWITCH = ("ON", "OFF")
+_WHOLE_TEXT = ("-1", "2147483647")
+_DEFAULT_TEXT_SIZE = 4096
 
 # Options that are fixed here, each with the values under which answers are the same as ours.
 _FIXED = {
@@ -18,11 +25,10 @@ _FIXED = {
     "ARITHIGNORE": ("OFF",),
     "CONCAT_NULL_YIELDS_NULL": ("ON",),
     "CONTEXT_INFO": (),
-    "CURSOR_CLOSE_ON_COMMIT": ("OFF",),
+    "CURSOR_CLOSE_ON_COMMIT": _SWITCH,  # There are no cursors.
     "DATEFORMAT": ("MDY",),
     "DEADLOCK_PRIORITY": ("NORMAL", "0"),
     "FIPS_FLAGGER": ("OFF",),
-    "FMTONLY": ("OFF",),
     "FORCEPLAN": ("OFF",),
     "LANGUAGE": ("US_ENGLISH", "ENGLISH"),
     "NOEXEC": ("OFF",),
@@ -33,9 +39,10 @@ _FIXED = {
     "REMOTE_PROC_TRANSACTIONS": ("OFF",),
     "SHOWPLAN_ALL": ("OFF",),
     "STATISTICS IO": ("OFF",),
-    "TEXTSIZE": ("-1", "2147483647"),
+    "TEXTSIZE": _WHOLE_TEXT,
 }
 _SETTABLE = {
+    "FMTONLY": "format_only",
     "NOCOUNT": "nocount",
     "XACT_ABORT": "xact_abort",
     "IMPLICIT_TRANSACTIONS": "implicit_transactions",
@@ -49,6 +56,8 @@ _SETTABLE = {
 
 @dataclass
 class Options:
+    text_size: int | None = None  # The bytes of a (max) value that a client is sent.
+    format_only: bool = False
     nocount: bool = False
     xact_abort: bool = False
     implicit_transactions: bool = False
@@ -66,8 +75,11 @@ class Options:
     def only_plans(self) -> bool:
         return self.showplan_text or self.showplan_xml
 
-    def set(self, names: tuple[str, ...], value: str) -> None:
+    def set(self, names: tuple[str, ...], value: str, *, is_remote: bool) -> None:
         """Set all of the options, or none."""
+        if names == ("TEXTSIZE",) and is_remote and (value.isdigit() or value in _WHOLE_TEXT):
+            self.text_size = None if value in _WHOLE_TEXT else int(value) or _DEFAULT_TEXT_SIZE
+            return
         if names == ("DATEFIRST",):
             if value not in ("1", "2", "3", "4", "5", "6", "7"):
                 raise ProgrammingError(f"SET DATEFIRST {value} is out of range.", 1005)

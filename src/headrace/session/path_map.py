@@ -1,16 +1,22 @@
-"""Maps the paths that a script was written with onto local folders."""
+"""Maps the paths that a script was written with onto local folders, and may confine them."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 
 from headrace.errors import ProgrammingError
 
 
 class PathMap:
-    """Paths are matched as Windows would: in any case, and with either kind of slash."""
+    """Paths are matched as Windows would: in any case, and with either kind of slash.
 
-    def __init__(self, folders: Mapping[str, str | os.PathLike[str]]) -> None:
+    Unless `allowed` is None, only what lies under those folders may be used.
+    """
+
+    def __init__(
+        self, folders: Mapping[str, str | os.PathLike[str]], allowed: Sequence[Path] | None = None
+    ) -> None:
+        self._allowed = None if allowed is None else [folder.resolve() for folder in allowed]
         try:
             pairs = [(PureWindowsPath(written), Path(local)) for written, local in folders.items()]
         except (AttributeError, TypeError):
@@ -24,6 +30,15 @@ class PathMap:
                     local = _in_any_case(local, part)
                 return str(local)
         return written
+
+    def allows(self, local: str) -> bool:
+        """`..` is never allowed: after a link or a wildcard, there is no telling where it leads."""
+        if self._allowed is None:
+            return True
+        if "\0" in local or ".." in Path(local).parts:
+            return False
+        real = Path(os.path.realpath(os.path.expanduser(local)))
+        return any(map(real.is_relative_to, self._allowed))
 
 
 def _in_any_case(folder: Path, name: str) -> Path:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
@@ -17,6 +17,7 @@ _T = TypeVar("_T")
 
 # Arrow spells a decimal with an exponent when it has more zeros than this after the point.
 _PLAIN_DECIMAL_SCALE = 6
+_WORD_DIGITS = 18  # A decimal of so many is all in the first of its two words.
 
 
 class Chunk:
@@ -94,6 +95,14 @@ class ActualPlan(ResultSet):
 
 
 @dataclass(frozen=True)
+class TableDescription(ResultSet):
+    """What SET FMTONLY gives for a table. Bulk loaders leave out the columns that it fills."""
+
+    identity: str | None
+    computed: Collection[str]
+
+
+@dataclass(frozen=True)
 class Message:
     text: str
 
@@ -103,6 +112,8 @@ class RowCount:
     """Follows a statement that returned or stored rows, unless NOCOUNT is on."""
 
     count: int
+    command: str = "INSERT"
+    is_of_result: bool = False  # It counts the result set before it.
 
 
 Event: TypeAlias = ResultSet | Message | RowCount
@@ -120,6 +131,9 @@ def _listed(column: pa.Array | list[Value]) -> list[Any]:
 def _raw_values(column: pa.Array | list[Value], type: SqlType) -> list[Value]:
     if isinstance(column, list) or not _is_arrow_decimal(column, type):
         return _listed(column)
+    if type.precision <= _WORD_DIGITS and not column.null_count and len(column):
+        words = memoryview(column.buffers()[1]).cast("B").cast("q")
+        return list(words[2 * column.offset : 2 * (column.offset + len(column)) : 2])
     import pyarrow as pa
 
     unscaled = column.view(pa.decimal128(type.precision, 0)).to_pylist()

@@ -7,7 +7,7 @@ from headrace.nesting import deep_recursion
 from headrace.session.failures import reported_at
 from headrace.syntax import Batch
 from headrace.syntax.lexer import tokenize
-from headrace.syntax.procedural import Declare, SetVariable
+from headrace.syntax.procedural import Declaration, Declare, SetVariable
 from headrace.syntax.statements import Statement
 
 # A tree takes some tens of bytes for each character of its text.
@@ -18,6 +18,7 @@ _UNCLOSED_TEXT_ERRORS = (105, 113)
 _NEXT_LINE = "next"  # Added to a script, it is a batch of its own only after a GO.
 
 _batches: LruCache[list[Batch]] = LruCache(_CACHED_CHARACTERS)
+_parameters: LruCache[tuple[Declaration, ...]] = LruCache(_CACHED_CHARACTERS)
 _statements: LruCache[tuple[Statement, ...]] = LruCache(_CACHED_CHARACTERS)
 
 
@@ -36,6 +37,14 @@ def statements_of(batch: Batch) -> tuple[Statement, ...]:
             statements = syntax.parse(batch.text)
         _statements.put(batch.text, statements, max(len(batch.text), _LEAST_WEIGHT))
     return statements
+
+
+def parameters_of(text: str) -> tuple[Declaration, ...]:
+    parameters = _parameters.get(text)
+    if parameters is None:
+        parameters = syntax.parse_parameters(text)
+        _parameters.put(text, parameters, max(len(text), _LEAST_WEIGHT))
+    return parameters
 
 
 def is_complete(script: str) -> bool:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
+from typing import TypeVar
 
 from headrace.binder import FullName
 from headrace.errors import Error, ProgrammingError
@@ -26,6 +27,8 @@ from headrace.storage import ExternalTable
 from headrace.syntax.lexer import MAX_NAME_LENGTH
 from headrace.syntax.tree import ObjectName
 from headrace.viewer import QueryPlan
+
+_T = TypeVar("_T")
 
 
 class Session:
@@ -90,11 +93,16 @@ class Session:
         dropping it, stops the running query and skips the rest of the script.
         """
         cancellation = Cancellation()
+        return self._guarded(self._events(script, arguments, cancellation), cancellation)
+
+    def _guarded(
+        self, events: Iterator[_T], cancellation: Cancellation
+    ) -> Generator[_T, None, None]:
         self._state.queries.clear()
         self._running.add(cancellation)
         with self.engine.store.reading(), cancellation.timed(self.timeout):
             try:
-                yield from self._events(script, arguments, cancellation)
+                yield from events
             except Error:
                 if self._state.options.xact_abort:
                     self.end_transaction(commit=False)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from headrace.binder.new_rows import NEXT_IDENTITY
 from headrace.errors import Error
+from headrace.functions.families.server import DIALECT_VERSION
 from headrace.session.options import Options
 from headrace.session.workspace import Workspace
 from headrace.types import temporal
@@ -32,7 +33,7 @@ from headrace.types.values import from_python
 
 if TYPE_CHECKING:
     from headrace.session.reports import QueryFigures
-    from headrace.syntax.statements import Statement
+    from headrace.syntax.statements import InsertBulk, Statement
 
 _KEPT_PLANS = 100
 
@@ -57,6 +58,7 @@ class SessionState:
     identity: int | None = None
     scope_identity: int | None = None
     next_identity: int | None = None
+    announced_load: InsertBulk | None = None
 
     @property
     def options(self) -> Options:
@@ -85,7 +87,8 @@ def system_value(name: str) -> tuple[SqlType, Callable[[SessionState], Value]] |
 def _version(state: SessionState) -> str:
     from importlib.metadata import version
 
-    return f"Headrace {version('headrace')}"
+    # Clients find the dialect's version by a pattern that starts with these words.
+    return f"Microsoft SQL Server dialect - {DIALECT_VERSION}, in Headrace {version('headrace')}"
 
 
 def _of_error(attribute: str) -> Callable[[SessionState], Any]:

@@ -12,6 +12,7 @@ from headrace.runtime.activity import TaskActivity
 from headrace.runtime.records import WaitType
 from headrace.runtime.scheduler import QUANTUM_NANOSECONDS
 from headrace.session.moment import Moment, Observed
+from headrace.session.options import ISOLATION_LEVELS
 from headrace.session.view_registry import view
 from headrace.types.sqltype import (
     BIGINT,
@@ -25,7 +26,7 @@ from headrace.types.sqltype import (
 )
 from headrace.types.values import from_python
 
-_ADDRESS, _WORD = varbinary(8), nvarchar(60)
+_ADDRESS, _WORD, _NAME = varbinary(8), nvarchar(60), nvarchar(128)
 _MILLISECOND = 1_000_000
 _PAGE_BYTES = 8192
 _PIPE_WAITS = {WaitType.CXPACKET: "e_waitPipeNewRow", WaitType.CXCONSUMER: "e_waitPipeGetRow"}
@@ -235,6 +236,26 @@ def sysprocesses(moment: Moment) -> Iterator[Sequence[Value]]:
         is_asking = id == moment.namespace.workspace.session_id
         doing = ("running", "SELECT") if is_asking else ("sleeping", "AWAITING COMMAND")
         yield id, 0, 0, 0, "MISCELLANEOUS", 0, 0, *doing, 0
+
+
+@view(
+    session_id=SMALLINT, login_time=DATETIME, host_name=_NAME, program_name=_NAME, login_name=_NAME,
+    status=nvarchar(30), is_user_process=BIT, transaction_isolation_level=SMALLINT,
+    lock_timeout=INT, date_first=SMALLINT, database_id=INT, open_transaction_count=INT,
+)  # fmt: skip
+def dm_exec_sessions(moment: Moment) -> Iterator[Sequence[Value]]:
+    names = moment.namespace
+    busy = {names.workspace.session_id, *(each.request.session_id for each in moment.requests)}
+    for id, workspace in names.engine.workspaces.copy().items():
+        client, options = workspace.client, workspace.options
+        database = names.container(workspace.database)
+        yield (
+            *(id, from_python(workspace.opened_at)[0]),
+            *((client.host, client.program) if client else (None, None)),
+            *("sa", "running" if id in busy else "sleeping", 1),
+            *(ISOLATION_LEVELS.index(options.isolation) + 1, options.lock_timeout),
+            *(options.first_day, database.id if database else None, workspace.transaction_count),
+        )
 
 
 @view(

@@ -11,7 +11,7 @@ from headrace.session.entries import DBO
 from headrace.session.moment import Moment
 from headrace.session.namespace import Namespace
 from headrace.storage import StoredTable, Table
-from headrace.types.sqltype import Field, SqlType, Value
+from headrace.types.sqltype import Field, SqlType, Value, nvarchar
 
 _Rows: TypeAlias = Callable[[Moment], Iterable[Sequence[Value]]]
 
@@ -39,3 +39,9 @@ def view(full_name: str = "", /, **columns: SqlType) -> Callable[[_Rows], _Rows]
         return rows
 
     return register
+
+
+@view(name=nvarchar(128))
+def system_views(moment: Moment) -> Iterable[Sequence[Value]]:
+    parts = (name.split(".") for name in _VIEWS)
+    return [(base,) for schema, base in parts if schema == "sys"]

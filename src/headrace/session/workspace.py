@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from datetime import datetime
 from typing import NamedTuple
 
 from headrace.errors import OperationalError, ProgrammingError
@@ -20,6 +21,14 @@ TRANSACTION_WAIT_SECONDS = 30.0
 _POLL_SECONDS = 0.05
 # Table hints that ask for what was read to stay as it is. A false match only costs a wait.
 _LOCKING_HINT = re.compile(r"(?i)\b(UPDLOCK|XLOCK|TABLOCKX|HOLDLOCK|SERIALIZABLE|REPEATABLEREAD)\b")
+
+
+class Client(NamedTuple):
+    """What is at the other end of a session of the server."""
+
+    host: str
+    program: str
+    disconnect: Callable[[], None]
 
 
 class _Savepoint(NamedTuple):
@@ -38,12 +47,16 @@ class Workspace:
         self.engine = engine
         self.paths = paths
         self.options = Options()
-        self.session_id = next(engine.session_ids)
+        self.session_id = engine.new_session_id()
+        self.opened_at = datetime.now().replace(microsecond=0)
+        self.client: Client | None = None
         self.database = MASTER
         self.own: Entries = {}
         self.identity_insert: int | None = None  # The id of the table that it is on for.
         self.forced_dop = 0  # Unless zero, it goes before every hint and setting.
         self.transaction_count = 0
+        self.transactions_begun = 0
+        self.last_commit = 0  # The latest of those that was committed.
         self._snapshot: Entries | None = None
         self._draft: Entries | None = None
         self._savepoints: list[_Savepoint] = []
@@ -136,6 +149,7 @@ class Workspace:
 
     def begin(self, name: str | None) -> None:
         if not self.transaction_count:
+            self.transactions_begun += 1
             self._held.enter_context(self.engine.store.reading())
             self._savepoints = [_Savepoint(name, None, self.own)]
         self.transaction_count += 1
@@ -158,6 +172,7 @@ class Workspace:
         except BaseException:
             self.rollback()
             raise
+        self.last_commit = self.transactions_begun
         self._end()
 
     def rollback(self, name: str | None = None) -> None:
@@ -185,4 +200,5 @@ class Workspace:
         if self.transaction_count:
             self.rollback()
         self.own, self._snapshot = {}, None
-        self.engine.workspaces.pop(self.session_id, None)
+        if self.engine.workspaces.get(self.session_id) is self:
+            del self.engine.workspaces[self.session_id]

@@ -25,6 +25,8 @@ class ChangeParser(TableParser):
 
     def insert(self, common_tables: tuple[tree.CommonTable, ...] = ()) -> Statement:
         self.advance()
+        if self.accept("BULK"):
+            return self._insert_bulk()
         self.refuse("INSERT TOP", "TOP")
         self.accept("INTO")
         table, columns, outputs = self._target(), self.column_names(), self._outputs()
@@ -178,6 +180,31 @@ class ChangeParser(TableParser):
         path = self.string()
         options = self.parenthesized_list(self._bulk_option) if self.accept("WITH") else ()
         return statements.BulkInsert(*self.header(), table, path, options)
+
+    def _insert_bulk(self) -> Statement:
+        def column() -> str:
+            name = self.name()
+            self.type_name()  # The rows come with types of their own.
+            if self.accept("COLLATE"):
+                self.name()
+            if not self.accept("NOT", "NULL"):
+                self.accept("NULL")
+            return name
+
+        def sort_key() -> None:
+            self.name()
+            if not self.accept("ASC"):
+                self.accept("DESC")
+
+        def option() -> str:
+            if self.accept("ORDER"):
+                self.parenthesized_list(sort_key)
+                return "ORDER"
+            return self._bulk_option()[0]
+
+        table, columns = self.object_name(), self.parenthesized_list(column)
+        options = self.parenthesized_list(option) if self.accept("WITH") else ()
+        return statements.InsertBulk(*self.header(), table, columns, "KEEP_NULLS" in options)
 
     def _bulk_option(self) -> tuple[str, str | int | bool]:
         self.refuse("The BULK INSERT option ORDER", "ORDER")

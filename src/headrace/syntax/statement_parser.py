@@ -10,7 +10,7 @@ from headrace.syntax.statements import ObjectKind, Statement
 _UNSUPPORTED_STATEMENTS = frozenset(
     [
         *("READTEXT", "WRITETEXT", "UPDATETEXT", "GOTO", "WAITFOR", "OPEN", "FETCH", "CLOSE"),
-        *("DEALLOCATE", "GRANT", "DENY", "REVOKE", "REVERT", "SETUSER", "KILL", "SHUTDOWN"),
+        *("DEALLOCATE", "GRANT", "DENY", "REVOKE", "REVERT", "SETUSER", "SHUTDOWN"),
         *("BACKUP", "RESTORE"),
     ]
 )
@@ -261,6 +261,12 @@ class _StatementParser(ProceduralParser):
         name = self.name()
         return statements.Use(*self.header(), name)
 
+    def kill(self) -> Statement:
+        self.advance()
+        session_id = self.integer()
+        self.refuse("KILL WITH STATUSONLY", "WITH")
+        return statements.Kill(*self.header(), session_id)
+
     def checkpoint(self) -> Statement:
         self.advance()
         return statements.Upkeep(*self.header())
@@ -329,6 +335,7 @@ _RULES: dict[str, Callable[[_StatementParser], Statement]] = {
     "MERGE": _StatementParser.merge,
     "BULK": _StatementParser.bulk_insert,
     "USE": _StatementParser.use,
+    "KILL": _StatementParser.kill,
     "CHECKPOINT": _StatementParser.checkpoint,
     "BEGIN": _StatementParser.begin,
     "COMMIT": _StatementParser.end_transaction,

@@ -417,6 +417,20 @@ class Execute(Statement):
 
 
 @node
+class InsertBulk(Statement):
+    """Announces the rows that a client of the server sends next."""
+
+    table: ObjectName
+    columns: tuple[str, ...]
+    keeps_nulls: bool
+
+
+@node
+class Kill(Statement):
+    session_id: int
+
+
+@node
 class Reconfigure(Statement):
     pass
 

@@ -12,6 +12,7 @@ from headrace.functions.families import (
     mathematics,
     messages,
     metadata,
+    server,
     strings,
 )
 
@@ -27,5 +28,6 @@ __all__ = [
     "mathematics",
     "messages",
     "metadata",
+    "server",
     "strings",
 ]
