@@ -2,8 +2,10 @@
 
 import struct
 from codecs import charmap_encode, utf_16_le_encode
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache, partial
+from itertools import repeat
+from operator import add
 from typing import Any, NamedTuple
 
 from headrace.errors import DataError
@@ -30,6 +32,7 @@ _long_lengths = struct.Struct("<QI").pack
 _LONG_END = bytes(4)
 
 _Encode = Callable[[Any], bytes]
+_EncodeAll = Callable[[Sequence[Any]], Iterator[bytes]]
 
 
 class Encoder(NamedTuple):
@@ -38,11 +41,13 @@ class Encoder(NamedTuple):
     info: bytes
     size: int
     null: bytes
-    value: _Encode
+    present: _EncodeAll  # For values that are not NULL.
 
-    def column(self, values: Sequence[Value]) -> list[bytes]:
-        null, encode = self.null, self.value
-        return [null if value is None else encode(value) for value in values]
+    def column(self, values: Sequence[Value]) -> Iterable[bytes]:
+        if None not in values:
+            return self.present(values)
+        cells = self.present([value for value in values if value is not None])
+        return [self.null if value is None else next(cells) for value in values]
 
 
 @lru_cache(maxsize=1024)
@@ -57,13 +62,22 @@ def encoder_of(type: SqlType, text_size: int | None = None) -> Encoder:
         Kind.TIME: [type.scale],
         Kind.DATETIME2: [type.scale],
     }.get(type.kind, [size])
+    info = bytes([CODES[type.kind], *arguments])
+    if type.kind in _PACKED:
+        pack = struct.Struct(f"<B{_PACKED[type.kind]}").pack
+        return Encoder(info, size, b"\0", partial(map, pack, repeat(size)))
     encode = _temporal(type, size) if type.is_temporal else _other(type, size)
-    return Encoder(bytes([CODES[type.kind], *arguments]), size, b"\0", encode)
+    return Encoder(info, size, b"\0", partial(_each_distinct, encode))
+
+
+def _each_distinct(encode: _Encode, values: Sequence[Any]) -> Iterator[bytes]:
+    distinct = set(values)
+    if 2 * len(distinct) > len(values):
+        return map(encode, values)
+    return map({value: encode(value) for value in distinct}.__getitem__, values)
 
 
 def _other(type: SqlType, size: int) -> _Encode:
-    if type.kind in _PACKED:
-        return partial(struct.Struct(f"<B{_PACKED[type.kind]}").pack, size)
     if type.kind is Kind.MONEY:
         return lambda raw: struct.pack("<BiI", size, raw >> 32, raw & 0xFFFFFFFF)
     if type.kind is Kind.GUID:
@@ -113,21 +127,23 @@ def _string_encoder(type: SqlType, text_size: int | None) -> Encoder:
     code = CODES[(rules.varying(type) if is_long else type).kind]
     info = bytes([code]) + _short_length(size) + (COLLATION if type.is_text else b"")
 
-    is_text = type.is_text
     kept = text_size // 2 * 2 if text_size and is_unicode else text_size
 
-    def encode(raw: Any) -> bytes:
-        data: bytes = raw
-        if is_unicode:
-            data = utf_16_le_encode(raw)[0]
-        elif is_text:
-            data = charmap_encode(raw, "replace", TO_CODE_PAGE)[0]
-        if not is_long:
-            if len(data) > size:
-                raise _too_long(type)
-            return _short_length(len(data)) + data
+    def long(data: bytes) -> bytes:
         data = data[:kept]
         return _long_lengths(len(data), len(data)) + data + (_LONG_END if data else b"")
+
+    def encode(values: Sequence[Any]) -> Iterator[bytes]:
+        if is_unicode:
+            values = [data for data, _ in map(utf_16_le_encode, values)]
+        elif type.is_text:
+            values = [charmap_encode(text, "replace", TO_CODE_PAGE)[0] for text in values]
+        if is_long:
+            return map(long, values)
+        lengths = list(map(len, values))
+        if max(lengths, default=0) > size:
+            raise _too_long(type)
+        return map(add, map(_short_length, lengths), values)
 
     null = LONG_NULL.to_bytes(8, "little") if is_long else _short_length(UNLIMITED)
     return Encoder(info, size, null, encode)

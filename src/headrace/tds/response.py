@@ -62,7 +62,8 @@ class Responder:
         self._write(tokens.columns(result))
         encoders = [encoder_of(field.type, self._session.text_size) for field in result.fields]
         for chunk in chain(first, result.chunks):
-            self._channel.write(tokens.rows(chunk, encoders))
+            for rows in tokens.rows(chunk, encoders):
+                self._channel.write(rows)
         self._held = _Ending(Done.FINAL, self._statement_end, "SELECT")
 
     def start_call(self) -> None:

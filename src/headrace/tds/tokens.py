@@ -1,9 +1,9 @@
 """The tokens that a response is made of."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from enum import IntEnum, IntFlag
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
 
 from headrace.errors import Error
 from headrace.session import Chunk, ResultSet, TableDescription
@@ -15,6 +15,7 @@ SERVER_VERSION = struct.pack(">BBH", *map(int, DIALECT_VERSION.split(".")[:3]))
 
 _SERVER_NAME = "headrace"
 _NULLABLE, _MAY_BE_WRITABLE, _IDENTITY, _COMPUTED = 0x01, 0x08, 0x10, 0x20
+_ROWS_AT_ONCE = 1024  # Their cells stay in the processor's cache.
 _UNNUMBERED = 50_000
 _WORST_SEVERITY = 18  # From 20 on, a client takes its connection for lost.
 # Clients tell by these whether a count is of rows that were changed.
@@ -116,9 +117,11 @@ def columns(result: ResultSet) -> bytes:
     return b"".join(parts)
 
 
-def rows(chunk: Chunk, encoders: Sequence[Encoder]) -> bytes:
+def rows(chunk: Chunk, encoders: Sequence[Encoder]) -> Iterator[bytes]:
     cells = [encoder.column(chunk.raw_values(n)) for n, encoder in enumerate(encoders)]
-    return b"".join(chain.from_iterable(zip(repeat(bytes([Token.ROW])), *cells)))
+    remaining = zip(repeat(bytes([Token.ROW])), *cells)
+    while some := b"".join(chain.from_iterable(islice(remaining, _ROWS_AT_ONCE))):
+        yield some
 
 
 def return_status(status: int) -> bytes:
