@@ -106,3 +106,29 @@ def test_error(connection, sql, number):
     with pytest.raises(headrace.Error) as raised:
         connection.execute(sql).fetchall()
     assert raised.value.number == number
+
+
+def test_facts_are_grouped_before_they_meet_their_labels():
+    """Labels repeat, are missing and are NULL, and two rows of them share a key."""
+    labels = [(key, [None, "red", "RED ", "blue"][key % 4]) for key in [*range(40), 3]]
+    facts = [(n % 50, n % 7, n) for n in range(1, 100_001)]
+    query = (
+        "SELECT LOWER(RTRIM(name)), total, n FROM (SELECT name, SUM(CAST(amount AS bigint)) total, "
+        "COUNT(*) n FROM labels JOIN facts ON label = id JOIN days ON days.day = facts.day "
+        "WHERE days.day <> 2 GROUP BY name) AS grouped ORDER BY 1"
+    )
+    expected = []
+    for names in ([None], ["blue"], ["red", "RED "]):
+        keys = [key for key, name in labels if name in names]
+        amounts = [n for key in keys for label, day, n in facts if label == key and day != 2]
+        expected.append((names[0], sum(amounts), len(amounts)))
+    with headrace.connect() as connection:
+        connection.execute(
+            "SELECT value % 50 label, value % 7 day, value amount INTO facts "
+            "FROM GENERATE_SERIES(1, 100000) SELECT value day INTO days FROM GENERATE_SERIES(0, 6) "
+            "CREATE TABLE labels (id int, name varchar(9))"
+        )
+        connection.cursor().executemany("INSERT labels VALUES (?, ?)", labels)
+        cursor = connection.execute(query)
+        assert cursor.fetchall() == expected
+        assert cursor.plan.xml().count('LogicalOp="Aggregate"') > 1
