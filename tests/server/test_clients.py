@@ -102,6 +102,13 @@ def test_every_type_as_a_parameter(connect, db):
     assert nulls == NULLS
 
 
+def test_a_null_takes_the_type_of_its_column(port):
+    with serving.mssql_python(port) as db:
+        rows(db, "CREATE TABLE t (n int, b varbinary(5)) INSERT t VALUES (1, 0x01), (2, 0x02)")
+        rows(db, "UPDATE t SET b = ? WHERE n < ?", None, 2)
+        assert rows(db, "SELECT b FROM t ORDER BY n") == [(None,), (b"\x02",)]
+
+
 def test_commit_and_rollback(connect, db):
     rows(db, "CREATE TABLE t (n int)")
     own = connect(autocommit=False)
@@ -116,7 +123,7 @@ def test_commit_and_rollback(connect, db):
 
 
 def said_by(error):
-    return f"{getattr(error, 'number', '')} {error.args}"
+    return f"{getattr(error, 'number', '')} {getattr(error, 'native_error', '')} {error.args}"
 
 
 @pytest.mark.parametrize(
@@ -132,15 +139,14 @@ def test_errors_leave_the_connection_usable(connect, sql, number, words):
     db = connect()
     with pytest.raises(Exception, match=words) as caught:
         rows(db, sql)
-    # mssql-python keeps an error's number to itself.
-    assert str(number) in said_by(caught.value) or connect.client is serving.mssql_python
+    assert str(number) in said_by(caught.value)
     assert rows(db, "SELECT 1") == [(1,)]
 
 
 def test_a_wrong_password(connect):
     with pytest.raises(Exception, match="Login failed for user") as caught:
         connect(password="guess")
-    assert "18456" in said_by(caught.value) or connect.client is serving.mssql_python
+    assert "18456" in said_by(caught.value)
 
 
 def test_several_results_and_counts(connect):

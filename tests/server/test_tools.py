@@ -190,3 +190,15 @@ def test_freebcp_out_and_in(port, db, tmp_path):
         )
     assert rows(db, "SELECT * FROM b ORDER BY n") == rows(db, "SELECT * FROM a ORDER BY n")
     assert rows(db, "SELECT COUNT(*) FROM b") == [(2500,)]
+
+
+def test_the_bulk_copies_of_pymssql_and_mssql_python():
+    """They keep the GIL while they wait, so the server needs a process of its own."""
+    data = [(1, "é", b"x"), (2, None, None)]
+    with command() as (_, port), serving.pymssql(port) as db:
+        rows(db, "CREATE TABLE t (n int, s nvarchar(9), b varbinary(5))")
+        db.bulk_copy("t", data)
+        assert rows(db, "SELECT * FROM t ORDER BY n") == data
+        with serving.mssql_python(port) as other:
+            other.cursor().bulkcopy("t", data, timeout=30)
+        assert rows(db, "SELECT * FROM t ORDER BY n") == sorted(data * 2)

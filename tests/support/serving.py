@@ -2,6 +2,8 @@
 
 import time
 from contextlib import contextmanager
+from ctypes.util import find_library
+from functools import cache
 
 import pytest
 
@@ -54,8 +56,11 @@ def pyodbc(port, password=PASSWORD, autocommit=True):
     return odbc_driver().connect(text, autocommit=autocommit)
 
 
+@cache
 def microsoft_driver():
     """Its wheel needs libraries of the system's, which a fresh machine may lack."""
+    if not all(map(find_library, ["ltdl", "gssapi_krb5"])):
+        pytest.skip("mssql-python needs libltdl and libgssapi_krb5.")
     return pytest.importorskip("mssql_python", exc_type=ImportError)
 
 

@@ -9,7 +9,6 @@ from headrace.session.entries import Entry
 from headrace.session.inventory import (
     OBJECT_COLUMNS,
     OBJECT_TYPES,
-    TYPE_IDS,
     columns_of,
     constraint_id,
     object_row,
@@ -30,6 +29,7 @@ from headrace.types.sqltype import (
     INT,
     SMALLINT,
     TINYINT,
+    TYPE_IDS,
     Field,
     Kind,
     Value,
@@ -102,11 +102,16 @@ def _collation(field: Field) -> str | None:
     return (field.collation or collation.NAME) if field.type.is_text else None
 
 
-@view(
-    object_id=INT, name=_NAME, column_id=INT, system_type_id=TINYINT, user_type_id=INT,
-    max_length=SMALLINT, precision=TINYINT, scale=TINYINT, is_nullable=BIT, is_identity=BIT,
-    is_computed=BIT, default_object_id=INT, collation_name=_NAME,
-)  # fmt: skip
+_COLUMN = {
+    "object_id": INT, "name": _NAME, "column_id": INT, "system_type_id": TINYINT,
+    "user_type_id": INT, "max_length": SMALLINT, "precision": TINYINT, "scale": TINYINT,
+    "is_nullable": BIT, "is_identity": BIT, "is_computed": BIT, "default_object_id": INT,
+    "collation_name": _NAME,
+}  # fmt: skip
+
+
+@view(**_COLUMN)
+@view("sys.all_columns", **_COLUMN)
 def columns(moment: Moment) -> _Rows:
     for entry, number, field in columns_of(moment):
         type, table, type_id = field.type, entry.definition, TYPE_IDS[field.type.kind.value]

@@ -3,18 +3,27 @@
 from collections.abc import Iterator
 
 from headrace import binder
+from headrace.functions.families.metadata import name_parts
 from headrace.nesting import deep_recursion
 from headrace.session.namespace import Namespace
 from headrace.session.queries import Runner
 from headrace.session.results import ResultSet, TableDescription
 from headrace.session.scripts import parameters_of, statements_of
 from headrace.syntax import Batch, tree
+from headrace.syntax.lexer import VARIABLE, tokenize
 from headrace.syntax.procedural import Declaration
 from headrace.syntax.statements import Change, Insert, Select, ValueRows
+from headrace.types import collation
 from headrace.types.collation import equality_key
-from headrace.types.sqltype import SqlType, nvarchar
+from headrace.types.sqltype import INT, Field, SqlType, Value, nvarchar, varbinary
 
 _ANY_VALUE = nvarchar(4000)  # Text converts to whatever it meets.
+_COLLATION_FIELDS = (
+    Field("colid", INT),
+    Field("name", nvarchar(128)),
+    Field("tds_collation", varbinary(5)),
+    Field("collation", nvarchar(128)),
+)
 
 
 def description_of(runner: Runner, statement: Select) -> ResultSet:
@@ -30,6 +39,19 @@ def description_of(runner: Runner, statement: Select) -> ResultSet:
     return ResultSet(fields, iter(()))
 
 
+def table_collations(names: Namespace, written: Value) -> ResultSet:
+    """sp_tablecollations_100, which bulk loaders ask in order to encode their text."""
+    entry = names.entry(tree.ObjectName(1, tuple(name_parts(str(written or "")))))
+    fields = entry.definition.fields if entry and entry.definition else ()
+    rows = [
+        (number, field.name, collation.WIRE_FORM, field.collation or collation.NAME)
+        if field.type.is_text
+        else (number, field.name, None, None)
+        for number, field in enumerate(fields, start=1)
+    ]
+    return ResultSet.of_rows(_COLLATION_FIELDS, rows)
+
+
 def undeclared_parameters(names: Namespace, text: str, declared: str) -> dict[str, SqlType]:
     """A variable that is stored in a column has that column's type, and any other is text."""
     nodes = [node for each in statements_of(Batch(text, 1)) for node in tree.descendants(each)]
@@ -39,15 +61,17 @@ def undeclared_parameters(names: Namespace, text: str, declared: str) -> dict[st
         if isinstance(each, Declaration)
     }
     stored = dict(pair for node in nodes for pair in _stored_values(names, node))
-    variables = [node for node in nodes if isinstance(node, tree.Variable)]
+    # In the order of the text, as drivers go by a parameter's number.
+    used = {node.name for node in nodes if isinstance(node, tree.Variable)}
+    written = [each.text for each in tokenize(text) if each.kind == VARIABLE and each.text in used]
     return {
-        each.name: stored.get(each, _ANY_VALUE)
-        for each in variables
-        if not each.name.startswith("@@") and equality_key(each.name) not in known
+        name: stored.get(name, _ANY_VALUE)
+        for name in written
+        if not name.startswith("@@") and equality_key(name) not in known
     }
 
 
-def _stored_values(names: Namespace, node: tree.Node) -> Iterator[tuple[object, SqlType]]:
+def _stored_values(names: Namespace, node: tree.Node) -> Iterator[tuple[str, SqlType]]:
     if not isinstance(node, Insert | Change):
         return
     entry = names.entry(node.table if isinstance(node, Insert) else node.target.name)
@@ -64,4 +88,5 @@ def _stored_values(names: Namespace, node: tree.Node) -> Iterator[tuple[object, 
     ]
     for columns, values in rows:
         for column, value in zip(columns or writable, values, strict=False):
-            yield value, table.fields[table.ordinal(column, node, 207)].type
+            if isinstance(value, tree.Variable):
+                yield value.name, table.fields[table.ordinal(column, node, 207)].type

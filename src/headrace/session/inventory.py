@@ -47,12 +47,6 @@ OBJECT_TYPES = {
     "C": ("CHECK_CONSTRAINT", 10),
     "D": ("DEFAULT_CONSTRAINT", 6),
 }
-TYPE_IDS = {
-    "date": 40, "time": 41, "datetime2": 42, "tinyint": 48, "smallint": 52, "int": 56,
-    "smalldatetime": 58, "real": 59, "money": 60, "datetime": 61, "float": 62, "bit": 104,
-    "decimal": 106, "smallmoney": 122, "bigint": 127, "varbinary": 165, "varchar": 167,
-    "binary": 173, "char": 175, "nvarchar": 231, "nchar": 239, "uniqueidentifier": 36,
-}  # fmt: skip
 _RULE_TYPES = {ForeignKeyDefinition: "F", CheckDefinition: "C", DefaultDefinition: "D"}
 
 

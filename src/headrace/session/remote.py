@@ -18,7 +18,6 @@ from headrace.session.engine import Engine
 from headrace.session.entries import MASTER
 from headrace.session.failures import reported_at
 from headrace.session.flow import Flow
-from headrace.session.inventory import TYPE_IDS
 from headrace.session.namespace import Namespace
 from headrace.session.options import ISOLATION_LEVELS, Options
 from headrace.session.path_map import PathMap
@@ -38,7 +37,6 @@ from headrace.types.sqltype import INT, Field, SqlType, Value
 __all__ = [
     "DIALECT_VERSION",
     "ISOLATION_LEVELS",
-    "TYPE_IDS",
     "Client",
     "Passed",
     "RemoteSession",

@@ -6,14 +6,24 @@ from contextlib import closing
 
 from headrace.errors import OperationalError, ProgrammingError, not_supported
 from headrace.session import ResultSet
-from headrace.session.remote import TYPE_IDS, Passed, RemoteSession, Returned
+from headrace.session.remote import Passed, RemoteSession, Returned
 from headrace.tds.decoding import read_type
 from headrace.tds.encoding import encoder_of
 from headrace.tds.response import Responder
 from headrace.tds.settings import MAX_ARGUMENTS, MAX_PREPARED
 from headrace.tds.wire import ProtocolError, Reader, decoded
 from headrace.types import rules
-from headrace.types.sqltype import BIT, INT, SMALLINT, TINYINT, Field, SqlType, Value, nvarchar
+from headrace.types.sqltype import (
+    BIT,
+    INT,
+    SMALLINT,
+    TINYINT,
+    TYPE_IDS,
+    Field,
+    SqlType,
+    Value,
+    nvarchar,
+)
 
 _BY_NUMBER = 0xFFFF
 _NUMBERED = (

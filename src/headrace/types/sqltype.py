@@ -70,6 +70,14 @@ TEMPORAL_KINDS = (Kind.TIME, Kind.DATE, *TIMESTAMP_KINDS)
 TEXT_KINDS = (Kind.CHAR, Kind.VARCHAR, Kind.NCHAR, Kind.NVARCHAR)
 BINARY_KINDS = (Kind.BINARY, Kind.VARBINARY, Kind.GUID)
 
+# As sys.types numbers them.
+TYPE_IDS = {
+    "date": 40, "time": 41, "datetime2": 42, "tinyint": 48, "smallint": 52, "int": 56,
+    "smalldatetime": 58, "real": 59, "money": 60, "datetime": 61, "float": 62, "bit": 104,
+    "decimal": 106, "smallmoney": 122, "bigint": 127, "varbinary": 165, "varchar": 167,
+    "binary": 173, "char": 175, "nvarchar": 231, "nchar": 239, "uniqueidentifier": 36,
+}  # fmt: skip
+
 _LAST_TICK = (LAST_DAY + 1) * TICKS_PER_DAY - 1
 _BOUNDS = {
     Kind.BOOLEAN: (0, 1),

@@ -21,6 +21,8 @@ SET TRANSACTION ISOLATION LEVEL SNAPSHOT
 SELECT transaction_isolation_level FROM sys.dm_exec_sessions WHERE session_id = @@SPID
 SELECT SERVERPROPERTY('ProductMajorVersion'), COUNT(*) FROM sys.system_views WHERE name = 'tables'
 => 5 | 16, 1
+SELECT TYPE_ID('INT'), TYPE_NAME(231), TYPE_NAME(1)
+=> 56, nvarchar, NULL
 SELECT SERVERPROPERTY('ProcessID')
 => Msg 40514
 SELECT CAST(NULL AS datetimeoffset)

@@ -10,7 +10,7 @@ from headrace.functions.conversion import as_text, convert
 from headrace.functions.registry import Definition, builtin, defines
 from headrace.plan.expressions import Call, Constant, Expr
 from headrace.types.collation import equality_key
-from headrace.types.sqltype import INT, SqlType, Value, nvarchar
+from headrace.types.sqltype import INT, TYPE_IDS, SqlType, Value, nvarchar
 
 CATALOG_FUNCTIONS: set[str] = set()
 
@@ -98,6 +98,12 @@ class _Catalog:
     def schema_name(self, id: int | None = None) -> Value:
         return "dbo" if id is None else self.schemas.get(id)
 
+    def type_id(self, name: str) -> Value:
+        return TYPE_IDS.get(name.lower())
+
+    def type_name(self, id: int) -> Value:
+        return next((name for name, its in TYPE_IDS.items() if its == id), None)
+
 
 def _lookup(
     method: Callable[..., Value], least: int, takes: Sequence[SqlType], gives: SqlType
@@ -129,3 +135,5 @@ _lookup(_Catalog.db_id, 0, [_NAME], INT)
 _lookup(_Catalog.db_name, 0, [INT], _NAME)
 _lookup(_Catalog.schema_id, 0, [_NAME], INT)
 _lookup(_Catalog.schema_name, 0, [INT], _NAME)
+_lookup(_Catalog.type_id, 1, [_NAME], INT)
+_lookup(_Catalog.type_name, 1, [INT], _NAME)
