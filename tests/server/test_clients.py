@@ -196,3 +196,23 @@ def test_leaving_a_result_unread(connect):
     assert cursor.fetchone()[0] == 1
     cursor.close()
     assert rows(db, "SELECT 2") == [(2,)]
+
+
+@pytest.mark.parametrize("client", [serving.pyodbc, serving.mssql_python])
+def test_odbc_catalog_functions(client, port):
+    db = client(port)
+    rows(db, "CREATE TABLE t (a int, b nvarchar(7), c decimal(9, 2), PRIMARY KEY (b, a))")
+    rows(db, "CREATE VIEW v AS SELECT a FROM t")
+    cursor = db.cursor()
+    assert [(row[2], row[3]) for row in cursor.tables().fetchall()] == [
+        ("t", "TABLE"),
+        ("v", "VIEW"),
+    ]
+    assert [row[2] for row in cursor.tables(tableType="VIEW").fetchall()] == ["v"]
+    assert [tuple(row[n] for n in (3, 4, 6, 10)) for row in cursor.columns("t").fetchall()] == [
+        ("a", 4, 10, 0),
+        ("b", -9, 7, 0),
+        ("c", 3, 9, 1),
+    ]
+    assert [(row[3], row[4]) for row in cursor.primaryKeys("t").fetchall()] == [("b", 1), ("a", 2)]
+    db.close()

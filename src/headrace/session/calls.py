@@ -13,10 +13,9 @@ from headrace.errors import Error, ProgrammingError, not_supported
 from headrace.functions.families.metadata import name_parts
 from headrace.functions.programs import MAX_NESTING, too_deeply_nested
 from headrace.plan.expressions import Constant, Parameter
-from headrace.session.describing import table_collations
 from headrace.session.namespace import Namespace
-from headrace.session.odbc_types import type_info
-from headrace.session.procedures import configure
+from headrace.session.objects import ObjectStatements
+from headrace.session.procedures import configure, system_procedure
 from headrace.session.queries import Runner
 from headrace.session.results import Event
 from headrace.session.scripts import parameters_of, statements_of
@@ -32,8 +31,6 @@ RunBody: TypeAlias = Callable[[Runner, Sequence[Statement]], Generator[Event, No
 _CONFIGURE_PARAMETERS = syntax.parse_parameters(
     "@configname varchar(35) = NULL, @configvalue int = NULL"
 )
-_OBJECT_PARAMETER = syntax.parse_parameters("@object nvarchar(4000)")
-_TYPE_INFO_PARAMETERS = syntax.parse_parameters("@data_type int = 0, @ODBCVer tinyint = 2")
 
 
 def execute(runner: Runner, statement: Execute, run_body: RunBody) -> Iterator[Event]:
@@ -52,12 +49,6 @@ def execute(runner: Runner, statement: Execute, run_body: RunBody) -> Iterator[E
         with nullcontext() if value is None else runner.configuring():
             event = configure(runner.namespace.engine.configuration, option, value)
         yield event
-    elif system_name in ("sp_datatype_info", "sp_datatype_info_90", "sp_datatype_info_100"):
-        call = _Call(runner, statement, system_name, _TYPE_INFO_PARAMETERS, arguments)
-        yield type_info(call.variables.values["@data_type"])
-    elif system_name == "sp_tablecollations_100":
-        call = _Call(runner, statement, system_name, _OBJECT_PARAMETER, arguments)
-        yield table_collations(runner.namespace, call.variables.values["@object"])
     elif name is None or system_name == "sp_executesql":
         texts = [text_of(each.value, f"text {n}") for n, each in enumerate(arguments[:2])] + [
             "",
@@ -68,6 +59,11 @@ def execute(runner: Runner, statement: Execute, run_body: RunBody) -> Iterator[E
     elif entry and isinstance(procedure := entry.content, CreateProcedure):
         call = _Call(runner, statement, name.base, procedure.parameters, arguments)
         yield from call.run(run_body, procedure.body, entry.name)
+    elif written := system_procedure(system_name):
+        asked = ("", "", *name.parts)[-3] or runner.namespace.database
+        database = ObjectStatements(runner).database(asked).name.database
+        call = _Call(runner, statement, system_name, written.parameters, arguments)
+        yield from call.run(run_body, written.body, FullName(database, "sys", system_name))
     elif system_name.startswith(("sp_", "xp_")):
         raise not_supported(f"The procedure {name}")
     else:

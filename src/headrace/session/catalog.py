@@ -14,6 +14,7 @@ from headrace.plan.common import TableRef
 from headrace.plan.expressions import Expr, Parameter
 from headrace.plan.tables import PartitionFunction
 from headrace.session import catalog_views as catalog_views  # Importing views registers them.
+from headrace.session import odbc_types as odbc_types
 from headrace.session import rule_views as rule_views
 from headrace.session import system_views as system_views
 from headrace.session.inventory import catalog_objects

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from headrace import binder
-from headrace.functions.families.metadata import name_parts
 from headrace.nesting import deep_recursion
 from headrace.session.namespace import Namespace
 from headrace.session.queries import Runner
@@ -13,17 +12,10 @@ from headrace.syntax import Batch, tree
 from headrace.syntax.lexer import VARIABLE, tokenize
 from headrace.syntax.procedural import Declaration
 from headrace.syntax.statements import Change, Insert, Select, ValueRows
-from headrace.types import collation
 from headrace.types.collation import equality_key
-from headrace.types.sqltype import INT, Field, SqlType, Value, nvarchar, varbinary
+from headrace.types.sqltype import SqlType, nvarchar
 
 _ANY_VALUE = nvarchar(4000)  # Text converts to whatever it meets.
-_COLLATION_FIELDS = (
-    Field("colid", INT),
-    Field("name", nvarchar(128)),
-    Field("tds_collation", varbinary(5)),
-    Field("collation", nvarchar(128)),
-)
 
 
 def description_of(runner: Runner, statement: Select) -> ResultSet:
@@ -37,19 +29,6 @@ def description_of(runner: Runner, statement: Select) -> ResultSet:
             identity = table.identity.column if table.identity else None
             return TableDescription(fields, iter(()), identity, table.formulas)
     return ResultSet(fields, iter(()))
-
-
-def table_collations(names: Namespace, written: Value) -> ResultSet:
-    """sp_tablecollations_100, which bulk loaders ask in order to encode their text."""
-    entry = names.entry(tree.ObjectName(1, tuple(name_parts(str(written or "")))))
-    fields = entry.definition.fields if entry and entry.definition else ()
-    rows = [
-        (number, field.name, collation.WIRE_FORM, field.collation or collation.NAME)
-        if field.type.is_text
-        else (number, field.name, None, None)
-        for number, field in enumerate(fields, start=1)
-    ]
-    return ResultSet.of_rows(_COLLATION_FIELDS, rows)
 
 
 def undeclared_parameters(names: Namespace, text: str, declared: str) -> dict[str, SqlType]:

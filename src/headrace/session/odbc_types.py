@@ -1,22 +1,11 @@
-"""sp_datatype_info, which ODBC drivers ask for the types that there are and their sizes."""
+"""The view that tells of each type in ODBC's terms."""
 
-from headrace.session.results import ResultSet
+from headrace.session.moment import Moment
+from headrace.session.view_registry import view
 from headrace.types import rules, sqltype
-from headrace.types.sqltype import INT, SMALLINT, Field, Kind, SqlType, Value, nvarchar
+from headrace.types.sqltype import INT, SMALLINT, Kind, SqlType, Value, nvarchar
 
-_FIELDS = (
-    Field("TYPE_NAME", nvarchar(128)),
-    Field("DATA_TYPE", SMALLINT),
-    Field("PRECISION", INT),
-    *(Field(name, nvarchar(32)) for name in ("LITERAL_PREFIX", "LITERAL_SUFFIX", "CREATE_PARAMS")),
-    *(Field(name, SMALLINT) for name in ("NULLABLE", "CASE_SENSITIVE", "SEARCHABLE")),
-    *(Field(name, SMALLINT) for name in ("UNSIGNED_ATTRIBUTE", "MONEY", "AUTO_INCREMENT")),
-    Field("LOCAL_TYPE_NAME", nvarchar(128)),
-    *(Field(name, SMALLINT) for name in ("MINIMUM_SCALE", "MAXIMUM_SCALE")),
-    *(Field(name, SMALLINT) for name in ("SQL_DATA_TYPE", "SQL_DATETIME_SUB")),
-    Field("NUM_PREC_RADIX", INT),
-    *(Field(name, SMALLINT) for name in ("INTERVAL_PRECISION", "USERTYPE")),
-)
+_NAME = nvarchar(128)
 # Each type at its largest, with ODBC 3's code for it, in the order of the codes.
 _TYPES = (
     (sqltype.time(), -154),
@@ -49,9 +38,15 @@ _CHARACTERS = {
 _SQL_DATETIME, _FIRST_DATETIME_CODE = 9, 90
 
 
-def type_info(code: Value) -> ResultSet:
-    """Of the types that have this code, or for zero of all."""
-    return ResultSet.of_rows(_FIELDS, [_row(*each) for each in _TYPES if code in (0, each[1])])
+@view(
+    TYPE_NAME=_NAME, DATA_TYPE=SMALLINT, PRECISION=INT, LITERAL_PREFIX=_NAME, LITERAL_SUFFIX=_NAME,
+    CREATE_PARAMS=_NAME, NULLABLE=SMALLINT, CASE_SENSITIVE=SMALLINT, SEARCHABLE=SMALLINT,
+    UNSIGNED_ATTRIBUTE=SMALLINT, MONEY=SMALLINT, AUTO_INCREMENT=SMALLINT, LOCAL_TYPE_NAME=_NAME,
+    MINIMUM_SCALE=SMALLINT, MAXIMUM_SCALE=SMALLINT, SQL_DATA_TYPE=SMALLINT,
+    SQL_DATETIME_SUB=SMALLINT, NUM_PREC_RADIX=INT, INTERVAL_PRECISION=SMALLINT, USERTYPE=SMALLINT,
+)  # fmt: skip
+def spt_datatype_info(moment: Moment) -> list[list[Value]]:
+    return [_row(*each) for each in _TYPES]
 
 
 def _row(type: SqlType, code: int) -> list[Value]:

@@ -18,8 +18,8 @@ from headrace.tds.type_codes import (
     Code,
     clock_bytes,
 )
-from headrace.tds.wire import ProtocolError, Reader, decoded, invalid_value
-from headrace.types import collation, guids, rules, sqltype, temporal
+from headrace.tds.wire import COLLATION, ProtocolError, Reader, decoded, invalid_value
+from headrace.types import guids, rules, sqltype, temporal
 from headrace.types.sqltype import DAY_ZERO, FIRST_DAY, TICKS_PER_DAY, Kind, SqlType, Value
 
 _NULL_TYPE = 0x1F
@@ -139,7 +139,7 @@ def _string_decoder(reader: Reader, code: int, in_rows: bool) -> Decoder:
     is_legacy, kind = code in (Code.TEXT, Code.NTEXT, Code.IMAGE), _STRINGS[code]
     size = reader.number(4 if is_legacy else 2)
     if kind is not Kind.VARBINARY:
-        reader.take(len(collation.WIRE_FORM))  # A client has the server's code page from the login.
+        reader.take(len(COLLATION))  # A client has the server's code page from the login.
     if is_legacy and in_rows:
         reader.text(2)  # The table's name.
     length = max(size // 2 if kind is Kind.NVARCHAR else size, 1)

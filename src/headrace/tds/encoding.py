@@ -17,7 +17,8 @@ from headrace.tds.type_codes import (
     UNLIMITED,
     clock_bytes,
 )
-from headrace.types import collation, guids, rules
+from headrace.tds.wire import COLLATION
+from headrace.types import guids, rules
 from headrace.types.numbers import power_of_ten
 from headrace.types.sqltype import DAY_ZERO, FIRST_DAY, TICKS_PER_DAY, Kind, SqlType, Value
 from headrace.types.temporal import TICK_DIGITS, TICKS_PER_MINUTE
@@ -124,7 +125,7 @@ def _string_encoder(type: SqlType, text_size: int | None) -> Encoder:
     is_unicode, is_long = rules.is_unicode(type), not 0 <= type.length <= rules.longest(type)
     size = UNLIMITED if is_long else max(type.length, 1) * (2 if is_unicode else 1)
     code = CODES[(rules.varying(type) if is_long else type).kind]
-    info = bytes([code]) + _short_length(size) + (collation.WIRE_FORM if type.is_text else b"")
+    info = bytes([code]) + _short_length(size) + (COLLATION if type.is_text else b"")
 
     kept = text_size // 2 * 2 if text_size and is_unicode else text_size
 

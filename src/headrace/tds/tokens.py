@@ -9,8 +9,7 @@ from headrace.errors import Error
 from headrace.session import Chunk, ResultSet, TableDescription
 from headrace.session.remote import DIALECT_VERSION, Passed
 from headrace.tds.encoding import Encoder, encoder_of
-from headrace.tds.wire import counted_text
-from headrace.types import collation
+from headrace.tds.wire import COLLATION, counted_text
 
 SERVER_VERSION = struct.pack(">BBH", *map(int, DIALECT_VERSION.split(".")[:3]))
 
@@ -97,7 +96,7 @@ def welcome(version: int, database: str, packet_size: int) -> bytes:
     acknowledgement = struct.pack(">BI", 1, version) + counted_text("Headrace") + SERVER_VERSION
     return (
         change(Change.DATABASE, database, "master")
-        + change(Change.COLLATION, collation.WIRE_FORM)
+        + change(Change.COLLATION, COLLATION)
         + change(Change.LANGUAGE, "us_english")
         + _sized(Token.LOGIN_ACK, acknowledgement)
         + change(Change.PACKET_SIZE, str(packet_size), "4096")

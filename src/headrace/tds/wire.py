@@ -5,6 +5,9 @@ from typing import Any
 
 from headrace.errors import DataError
 
+# SQL_Latin1_General_CP1_CI_AS: US English, its flags, and sort order 52.
+COLLATION = bytes.fromhex("0904d00034")
+
 
 class ProtocolError(Exception):
     """The client broke the protocol or a limit, so its connection is closed."""

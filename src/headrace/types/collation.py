@@ -10,7 +10,6 @@ import unicodedata
 from functools import cache
 
 NAME = "SQL_Latin1_General_CP1_CI_AS"
-WIRE_FORM = bytes.fromhex("0904d00034")  # In TDS: US English, its flags, and sort order 52.
 TABLE_SIZE = 0x10000  # Characters past this weigh their own code point.
 
 _LETTERS_WITHOUT_DECOMPOSITION = dict(zip("æðøßđłœħŧ\u0131", "adosdlohti", strict=True))

@@ -34,3 +34,10 @@ SET FMTONLY ON INSERT t VALUES (1) DROP TABLE t SET FMTONLY OFF SELECT COUNT(*) 
 => 1
 INSERT BULK t (n int)
 => Msg 40514
+
+== a catalog procedure tells of the database in its name
+CREATE DATABASE shop CREATE TABLE shop.dbo.t (n int CONSTRAINT pk PRIMARY KEY)
+EXEC shop..sp_pkeys t
+=> shop, dbo, t, n, 1, pk
+EXEC nowhere..sp_pkeys t
+=> Msg 911
