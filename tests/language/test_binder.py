@@ -6,9 +6,9 @@ import pytest
 
 from headrace import binder, syntax
 from headrace.errors import NOT_SUPPORTED, Error
+from headrace.nesting import deep_recursion
 from headrace.plan.common import TableRef
 from headrace.plan.expressions import InList, Parameter, walk
-from headrace.session.failures import deep_recursion
 from headrace.syntax.statements import CreateView, Select
 from headrace.types.sqltype import BIT, DATE, INT, Field, decimal, varchar
 
