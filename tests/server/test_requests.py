@@ -113,6 +113,15 @@ def test_bulk_load(db):
     assert rows(db, "SELECT COUNT(*) FROM t") == [(40_003,)]
 
 
+def test_a_default_does_not_excuse_a_long_binary_value(db):
+    rows(db, "CREATE TABLE t (b binary(2) DEFAULT 0x01)")
+    column = pytds.tds_base.Column("b", type=pytds.tds_types.VarBinaryType(9), flags=1)
+    db.cursor().copy_to(table_or_view="t", columns=[column], data=[(None,)])
+    with pytest.raises(pytds.Error, match="truncated"):
+        db.cursor().copy_to(table_or_view="t", columns=[column], data=[(b"abc",)])
+    assert rows(db, "SELECT b FROM t") == [(b"\x01\x00",)]
+
+
 def test_each_connection_is_a_session(port, db):
     rows(db, "CREATE DATABASE shop")
     with serving.python_tds(port, appname="till", database="SHOP") as other:

@@ -74,11 +74,9 @@ def receiving_statement(statement: InsertBulk, table: TableDefinition) -> str:
 def _or_default(value: str, field: Field, table: TableDefinition) -> str:
     for default in table.rules_of(DefaultDefinition):
         if default.column == field.name:
-            # The cast is to a type that cuts nothing off, so that a long value is still refused.
-            type = (
-                replace(varying(field.type), length=MAX_LENGTH)
-                if field.type.is_text
-                else field.type
-            )
+            type = field.type
+            if type.is_string and type != GUID:
+                # The cast must cut nothing off, so that a long value is still refused.
+                type = replace(varying(type), length=MAX_LENGTH)
             return f"COALESCE(CAST({value} AS {type}), CAST({default.text} AS {field.type}))"
     return value
