@@ -31,7 +31,9 @@ def _digest(owner: str, part: str, body: str) -> int:
 
 
 def _connect(path: Path) -> sqlite3.Connection:
-    connection = sqlite3.connect(path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+    connection = sqlite3.connect(
+        path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+    )
     connection.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;")
     return connection
 

@@ -141,7 +141,10 @@ def _idle_threads(plan: _Plan) -> Iterator[Finding]:
         busiest = max(shared, key=lambda operator: operator.rows)
         numbers = {thread.number for thread in busiest.threads}
         idle = numbers - {t.number for each in shared for t in each.threads if t.rows}
-        if idle:
+        # A brief scan may be over before one of its threads has had a turn.
+        is_scan = plan.statement.is_own and any(not plan.inputs[each.id] for each in shared)
+        longest = max(thread.cpu or 0 for each in shared for thread in each.threads)
+        if idle and not (is_scan and longest < _NOTABLE_MILLISECONDS):
             working = len(numbers) - len(idle)
             yield Finding(
                 "idle threads",
