@@ -123,7 +123,7 @@ def with_rule(table: TableDefinition, rule: Rule, catalog: Catalog) -> TableDefi
         field = table.fields[table.ordinal(rule.column, rule)]
         if table.is_identity(field) or field.name in table.formulas:
             raise refusal(1754, rule, field.name)
-        if any(each.column == field.name for each in table.rules_of(DefaultDefinition)):
+        if table.default_of(field):
             raise refusal(1781, rule, field.name)
         functions.convert(_over_fields(rule.value, (), catalog)[0], field.type)
         rule = replace(rule, column=field.name)

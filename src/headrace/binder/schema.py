@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 from headrace.binder.messages import refusal
 from headrace.plan.tables import Index
 from headrace.syntax import tree
-from headrace.syntax.statements import ForeignKeyDefinition, Formula, Rule
+from headrace.syntax.statements import DefaultDefinition, ForeignKeyDefinition, Formula, Rule
 from headrace.types.collation import equality_key
 from headrace.types.sqltype import Field
 
@@ -84,6 +84,9 @@ class TableDefinition:
 
     def rules_of(self, kind: type[_R]) -> list[_R]:
         return [rule for rule in self.rules if isinstance(rule, kind)]
+
+    def default_of(self, field: Field) -> DefaultDefinition | None:
+        return next((d for d in self.rules_of(DefaultDefinition) if d.column == field.name), None)
 
     def index_named(self, name: str) -> Index | None:
         return next((i for i in self.indexes if equality_key(i.name) == equality_key(name)), None)

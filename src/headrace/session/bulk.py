@@ -7,7 +7,7 @@ from headrace.errors import not_supported
 from headrace.files.csv.options import TABLE_WIDTH
 from headrace.session.foreign_keys import ROWS
 from headrace.syntax.quoting import quoted_name, quoted_string
-from headrace.syntax.statements import BulkInsert, DefaultDefinition, InsertBulk
+from headrace.syntax.statements import BulkInsert, InsertBulk
 from headrace.types.rules import varying
 from headrace.types.sqltype import GUID, MAX_LENGTH, Field, nvarchar
 
@@ -72,11 +72,10 @@ def receiving_statement(statement: InsertBulk, table: TableDefinition) -> str:
 
 
 def _or_default(value: str, field: Field, table: TableDefinition) -> str:
-    for default in table.rules_of(DefaultDefinition):
-        if default.column == field.name:
-            type = field.type
-            if type.is_string and type != GUID:
-                # The cast must cut nothing off, so that a long value is still refused.
-                type = replace(varying(type), length=MAX_LENGTH)
-            return f"COALESCE(CAST({value} AS {type}), CAST({default.text} AS {field.type}))"
-    return value
+    default, type = table.default_of(field), field.type
+    if default is None:
+        return value
+    if type.is_string and type != GUID:
+        # The cast must cut nothing off, so that a long value is still refused.
+        type = replace(varying(type), length=MAX_LENGTH)
+    return f"COALESCE(CAST({value} AS {type}), CAST({default.text} AS {field.type}))"

@@ -9,6 +9,7 @@ from headrace.session.entries import Entry
 from headrace.session.inventory import (
     OBJECT_COLUMNS,
     OBJECT_TYPES,
+    TABLE_COLUMNS,
     columns_of,
     constraint_id,
     object_row,
@@ -94,8 +95,7 @@ def types(moment: Moment) -> _Rows:
 
 
 def _default(entry: Entry, field: Field) -> DefaultDefinition | None:
-    defaults = entry.definition.rules_of(DefaultDefinition) if entry.definition else ()
-    return next((each for each in defaults if each.column == field.name), None)
+    return entry.definition.default_of(field) if entry.definition else None
 
 
 def _collation(field: Field) -> str | None:
@@ -185,21 +185,19 @@ view(
     SEQUENCE_NAME=_NAME,
 )(_no_rows)  # fmt: skip
 
-_TABLE = {"TABLE_CATALOG": _NAME, "TABLE_SCHEMA": _NAME, "TABLE_NAME": _NAME}
-
 
 @view("INFORMATION_SCHEMA.SCHEMATA", CATALOG_NAME=_NAME, SCHEMA_NAME=_NAME)
 def _schemata(moment: Moment) -> _Rows:
     return ((moment.namespace.database, name) for name, _ in schemas(moment))
 
 
-@view("INFORMATION_SCHEMA.TABLES", **_TABLE, TABLE_TYPE=varchar(10))
+@view("INFORMATION_SCHEMA.TABLES", **TABLE_COLUMNS, TABLE_TYPE=varchar(10))
 def _tables(moment: Moment) -> _Rows:
     for each in objects_of(moment, "U", "V"):
         yield *each.entry.name, "VIEW" if each.type == "V" else "BASE TABLE"
 
 
-@view("INFORMATION_SCHEMA.VIEWS", **_TABLE, VIEW_DEFINITION=_TEXT)
+@view("INFORMATION_SCHEMA.VIEWS", **TABLE_COLUMNS, VIEW_DEFINITION=_TEXT)
 def _views(moment: Moment) -> _Rows:
     for each in objects_of(moment):
         if isinstance(module := each.entry.content, CreateView):
@@ -217,7 +215,7 @@ def _routines(moment: Moment) -> _Rows:
 
 
 @view(
-    "INFORMATION_SCHEMA.COLUMNS", **_TABLE, COLUMN_NAME=_NAME, ORDINAL_POSITION=INT,
+    "INFORMATION_SCHEMA.COLUMNS", **TABLE_COLUMNS, COLUMN_NAME=_NAME, ORDINAL_POSITION=INT,
     COLUMN_DEFAULT=_TEXT, IS_NULLABLE=varchar(3), DATA_TYPE=_NAME, CHARACTER_MAXIMUM_LENGTH=INT,
     NUMERIC_PRECISION=TINYINT, NUMERIC_SCALE=INT, DATETIME_PRECISION=SMALLINT, COLLATION_NAME=_NAME,
 )  # fmt: skip

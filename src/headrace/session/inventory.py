@@ -30,6 +30,7 @@ from headrace.types.sqltype import (
     varchar,
 )
 
+TABLE_COLUMNS = dict.fromkeys(["TABLE_CATALOG", "TABLE_SCHEMA", "TABLE_NAME"], nvarchar(128))
 OBJECT_COLUMNS = {
     "name": nvarchar(128), "object_id": INT, "schema_id": INT, "parent_object_id": INT,
     "type": varchar(2), "type_desc": nvarchar(60), "is_ms_shipped": BIT,

@@ -9,6 +9,7 @@ from headrace.binder import TableDefinition
 from headrace.session.entries import Entry
 from headrace.session.inventory import (
     OBJECT_COLUMNS,
+    TABLE_COLUMNS,
     object_row,
     objects_of,
 )
@@ -30,7 +31,6 @@ from headrace.types.sqltype import (
 _Rows: TypeAlias = Iterator[Sequence[Value]]
 
 _NAME, _TEXT, _NUMBER = nvarchar(128), nvarchar(), decimal(38, 0)
-_TABLE = {"TABLE_CATALOG": _NAME, "TABLE_SCHEMA": _NAME, "TABLE_NAME": _NAME}
 _CONSTRAINT = {"CONSTRAINT_CATALOG": _NAME, "CONSTRAINT_SCHEMA": _NAME, "CONSTRAINT_NAME": _NAME}
 _CONSTRAINT_TYPES = {"PK": "PRIMARY KEY", "UQ": "UNIQUE", "F": "FOREIGN KEY", "C": "CHECK"}
 
@@ -93,14 +93,19 @@ def _referential_constraints(moment: Moment) -> _Rows:
                 )
 
 
-@view("INFORMATION_SCHEMA.TABLE_CONSTRAINTS", **_CONSTRAINT, **_TABLE, CONSTRAINT_TYPE=varchar(11))
+@view(
+    "INFORMATION_SCHEMA.TABLE_CONSTRAINTS",
+    **_CONSTRAINT,
+    **TABLE_COLUMNS,
+    CONSTRAINT_TYPE=varchar(11),
+)
 def _table_constraints(moment: Moment) -> _Rows:
     for each in objects_of(moment, *_CONSTRAINT_TYPES):
         yield *each.entry.name[:2], each.name, *each.entry.name, _CONSTRAINT_TYPES[each.type]
 
 
 @view(
-    "INFORMATION_SCHEMA.KEY_COLUMN_USAGE", **_CONSTRAINT, **_TABLE, COLUMN_NAME=_NAME,
+    "INFORMATION_SCHEMA.KEY_COLUMN_USAGE", **_CONSTRAINT, **TABLE_COLUMNS, COLUMN_NAME=_NAME,
     ORDINAL_POSITION=INT,
 )  # fmt: skip
 def _key_columns(moment: Moment) -> _Rows:

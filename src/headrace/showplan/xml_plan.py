@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, tostring
 
+from headrace.functions.families.server import DIALECT_VERSION
 from headrace.plan.physical import Plan, Scan
 from headrace.plan.profile import Profile, Spill, ThreadCounters
 from headrace.showplan.descriptions import runs
@@ -15,14 +16,15 @@ from headrace.showplan.xml_scalars import element
 
 _NAMESPACE = "http://schemas.microsoft.com/sqlserver/2004/07/showplan"
 _SCHEMA_VERSION = "1.550"
-_BUILD = "16.0.1000.6"  # SQL Server 2022's, whose plans these follow.
 
 
 def plan_xml(statements: Sequence[PlannedStatement]) -> str:
     """One document for the statements of a batch."""
     listed = element("Statements", *(_statement(s, id) for id, s in enumerate(statements, start=1)))
     batches = element("BatchSequence", element("Batch", listed))
-    root = element("ShowPlanXML", batches, xmlns=_NAMESPACE, Version=_SCHEMA_VERSION, Build=_BUILD)
+    root = element(
+        "ShowPlanXML", batches, xmlns=_NAMESPACE, Version=_SCHEMA_VERSION, Build=DIALECT_VERSION
+    )
     return tostring(root, encoding="unicode")
 
 

@@ -16,7 +16,6 @@ from headrace.tds.type_codes import (
     STEPS_PER_DAY,
     UNLIMITED,
     Code,
-    clock_bytes,
 )
 from headrace.tds.wire import COLLATION, ProtocolError, Reader, decoded, invalid_value
 from headrace.types import guids, rules, sqltype, temporal
@@ -126,7 +125,7 @@ def _temporal(data: bytes, type: SqlType) -> int:
         day, minutes = struct.unpack("<HH", data)
         day, ticks = day + DAY_ZERO, minutes * temporal.TICKS_PER_MINUTE
     else:
-        size = clock_bytes(type.scale)
+        size = rules.clock_bytes(type.scale)
         ticks = int.from_bytes(data[:size], "little") * 10 ** (temporal.TICK_DIGITS - type.scale)
         day = int.from_bytes(data[size:], "little") + FIRST_DAY if data[size:] else 0
     # Clients round the last instant of a day up to the day's end.

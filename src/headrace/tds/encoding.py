@@ -15,7 +15,6 @@ from headrace.tds.type_codes import (
     STEPS_PER_DAY,
     TO_CODE_PAGE,
     UNLIMITED,
-    clock_bytes,
 )
 from headrace.tds.wire import COLLATION
 from headrace.types import guids, rules
@@ -90,7 +89,7 @@ def _other(type: SqlType, size: int) -> _Encode:
 
 
 def _temporal(type: SqlType, size: int) -> _Encode:
-    unit, clock_bits = power_of_ten(TICK_DIGITS - type.scale), 8 * clock_bytes(type.scale)
+    unit, clock_bits = power_of_ten(TICK_DIGITS - type.scale), 8 * rules.clock_bytes(type.scale)
 
     def date(raw: int) -> bytes:
         return ((raw - FIRST_DAY) << 8 | size).to_bytes(size + 1, "little")

@@ -57,7 +57,3 @@ CODES: dict[Kind, int] = {
     **{kind: Code[kind.name] for kind in Kind if kind.name in Code.__members__},
     **{type.kind: code for (code, _), type in SIZED.items()},
 }
-
-
-def clock_bytes(scale: int) -> int:
-    return 3 + (scale > 2) + (scale > 4)

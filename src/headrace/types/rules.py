@@ -148,11 +148,16 @@ _FIXED_BYTES = {
 }
 
 
+def clock_bytes(scale: int) -> int:
+    """What the time of day takes in a time or a datetime2."""
+    return 3 + (scale > 2) + (scale > 4)
+
+
 def storage_bytes(type: SqlType) -> int:
     """The most that a value takes in SQL Server, or -1 for a (max) type."""
     if type.is_string:
         return type.length * 2 if is_unicode(type) and type.length > 0 else type.length
     if type.kind is Kind.DECIMAL:
         return 5 + 4 * sum(type.precision > digits for digits in (9, 19, 28))
-    clock = 3 + (type.scale > 2) + (type.scale > 4)
+    clock = clock_bytes(type.scale)
     return _FIXED_BYTES.get(type.kind) or clock + 3 * (type.kind is Kind.DATETIME2)
