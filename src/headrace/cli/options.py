@@ -39,6 +39,9 @@ _ENGINE_OPTIONS = [
     ),
     click.option("--max-memory", metavar="SIZE", help="The engine's memory, such as 512MB or 4GB."),
     click.option(
+        "--cluster", metavar="ADDRESS", help="Run queries on the Ray cluster at HOST:PORT, or auto."
+    ),
+    click.option(
         "--map-path",
         "paths",
         multiple=True,
@@ -84,11 +87,13 @@ def script_options(command: F) -> F:
     return command
 
 
-def open_engine(database: str | None, schedulers: int | None, max_memory: str | None) -> Engine:
+def open_engine(
+    database: str | None, schedulers: int | None, max_memory: str | None, cluster: str | None
+) -> Engine:
     from headrace.session import Engine
 
     try:
-        return Engine.open(database, schedulers, max_memory)
+        return Engine.open(database, schedulers, max_memory, cluster)
     except ProgrammingError as error:
         raise click.UsageError(error.message.replace("max_memory", "max-memory")) from error
 
@@ -109,6 +114,7 @@ class ScriptOptions:
     input_file: Path | None
     schedulers: int | None
     max_memory: str | None
+    cluster: str | None
     variables: dict[str, str]
     paths: dict[str, str]
     clock: datetime | None
@@ -128,5 +134,5 @@ class ScriptOptions:
     def session(self) -> Session:
         from headrace.session import Session
 
-        engine = open_engine(self.database, self.schedulers, self.max_memory)
+        engine = open_engine(self.database, self.schedulers, self.max_memory, self.cluster)
         return Session(engine, self.paths, self.clock)

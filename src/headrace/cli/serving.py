@@ -44,7 +44,11 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     help="Encrypt everything on loopback too, as on any other address.",
 )
 def serve(
-    database: str | None, schedulers: int | None, max_memory: str | None, **given: Any
+    database: str | None,
+    schedulers: int | None,
+    max_memory: str | None,
+    cluster: str | None,
+    **given: Any,
 ) -> None:
     """Serve SQL Server's clients, over TDS.
 
@@ -65,7 +69,7 @@ def serve(
     with (
         exit_on_failure(),
         Server(
-            open_engine(database, schedulers, max_memory), Settings(password, **given)
+            open_engine(database, schedulers, max_memory, cluster), Settings(password, **given)
         ) as server,
     ):
         host, port = server.address

@@ -111,6 +111,7 @@ class BranchBuilder:
     def __init__(self, program: ProgramBuilder, is_parallel: bool) -> None:
         self.program = program
         self.is_parallel = is_parallel
+        self.tasks = None if is_parallel else 1  # None for as many as the DOP.
         self.number = len(program.branches)
         self.descendants = 0
         self.task_size = TASK_STATE_OFFSET

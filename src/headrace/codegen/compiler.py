@@ -11,6 +11,7 @@ from headrace.codegen.builder import BranchBuilder, ProgramBuilder
 from headrace.codegen.operators import Translation
 from headrace.codegen.operators.sinks import deliver
 from headrace.plan.common import TableRef
+from headrace.plan.distributed import Send
 from headrace.plan.physical import Plan
 from headrace.runtime.program import BranchCode, Program
 from headrace.runtime.tiers import Tier, TieredCode
@@ -26,7 +27,7 @@ class CodeOptions:
 def _finished(branch: BranchBuilder) -> BranchCode:
     steps = array("q", [pipeline[0] for pipeline in branch.pipelines])
     marks = array("q", branch.marks)
-    return BranchCode(branch.is_parallel, steps, marks, branch.task_size, branch.descendants)
+    return BranchCode(branch.tasks, steps, marks, branch.task_size, branch.descendants)
 
 
 def compile_plan(
@@ -36,7 +37,7 @@ def compile_plan(
     started = time.perf_counter()
     builder = ProgramBuilder(options.checked)
     translation = Translation(builder, tables, trusted_bytes)
-    root_branch = BranchBuilder(builder, is_parallel=False)
+    root_branch = BranchBuilder(builder, isinstance(plan.root, Send) and plan.root.is_parallel)
     root = translation.translate(plan.root, root_branch)
     root_branch.descendants = len(builder.branches) - 1
     result = None
@@ -56,6 +57,7 @@ def compile_plan(
         python_functions=builder.python_functions,
         errors=builder.errors,
         counters=[translation.counters[operator] for operator in plan.operators],
+        bitmap_offsets={name: each.memory.offset for name, each in translation.bitmaps.items()},
         result=result,
         assumptions=translation.assumptions,
         expected_bytes=translation.expected_bytes,

@@ -32,13 +32,13 @@ def connect(
 
     `schedulers` is how many workers run at once, by default one for each usable CPU.
     `max_memory` is a number of bytes, or text such as "512MB".
+    `cluster` is the HOST:PORT of a Ray cluster to run queries on, or "auto".
     `paths` maps folders that scripts name, such as `C:\\data`, to local ones.
     `clock` pins what GETDATE and its kin give.
     `timeout` is the seconds after which a script is cancelled.
     """
-    if cluster is not None:
-        raise errors.not_supported("A cluster")
-    connection = Connection(Session(Engine.open(database, schedulers, max_memory), paths, clock))
+    engine = Engine.open(database, schedulers, max_memory, cluster)
+    connection = Connection(Session(engine, paths, clock))
     connection.autocommit, connection.timeout = autocommit, timeout
     return connection
 

@@ -1,6 +1,7 @@
 """Data frames, sliced into pieces."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
@@ -34,7 +35,24 @@ def frame_source(name: str, frame: Any) -> Source:
         )
     )
     starts = range(0, table.num_rows, PIECE_ROWS)
-    return Rowset(fields, [_Slice(name, fields, table, start) for start in starts])
+    return Frame(fields, [_Slice(name, fields, table, start) for start in starts], name, table)
+
+
+@dataclass(frozen=True, eq=False)
+class Frame(Rowset):
+    name: str
+    table: pa.Table
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickling a slice of a table would copy all that it was cut from."""
+        stream = pa.BufferOutputStream()
+        with pa.ipc.new_stream(stream, self.table.schema) as writer:
+            writer.write_table(self.table)
+        return _frame_of_stream, (self.name, stream.getvalue())
+
+
+def _frame_of_stream(name: str, stream: pa.Buffer) -> Source:
+    return frame_source(name, pa.ipc.open_stream(stream))
 
 
 class _Slice:

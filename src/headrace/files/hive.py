@@ -13,8 +13,8 @@ import pyarrow as pa
 
 from headrace.errors import DataError
 from headrace.files import arrays
+from headrace.files.file import File
 from headrace.files.layout import FileColumn, Rowset
-from headrace.files.paths import File
 from headrace.files.source import ColumnFacts, Piece, Source
 from headrace.functions.casts import caster
 from headrace.types.arrow import from_values

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from headrace.files.paths import File
+from headrace.files.file import File
 from headrace.files.source import Piece
 from headrace.types.collation import equality_key
 from headrace.types.sqltype import Field

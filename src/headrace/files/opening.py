@@ -7,8 +7,9 @@ from functools import partial
 from typing import TypeAlias
 
 from headrace.errors import ProgrammingError
+from headrace.files.file import File
 from headrace.files.layout import FileColumn
-from headrace.files.paths import File, Format, find_files
+from headrace.files.paths import Format, find_files
 from headrace.files.source import Source
 from headrace.types.sqltype import SqlType
 

@@ -1,12 +1,12 @@
 """Parquet files: a piece for each row group, with facts from the footer's statistics."""
 
 import math
-import os
 import struct
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,9 +14,9 @@ import pyarrow.parquet as pq
 from headrace import interruption
 from headrace.errors import DataError
 from headrace.files import arrays
+from headrace.files.file import File
 from headrace.files.layout import FileColumn, Rowset, match_columns
 from headrace.files.parquet_footer import ChunkStatistics, Statistics
-from headrace.files.paths import File
 from headrace.files.source import ColumnFacts, Source
 from headrace.functions.casts import caster
 from headrace.types import rules
@@ -47,17 +47,15 @@ def _reading(
     file: File, metadata: pq.FileMetaData | None = None, dictionaries: list[int] | None = None
 ) -> Iterator[pq.ParquetFile]:
     try:
-        with pa.OSFile(os.fsencode(file.path)) as stream:
-            file.check_unchanged(stream.fileno())
+        with file.open_for_arrow() as stream:
             yield pq.ParquetFile(
                 stream,
                 metadata=metadata,
                 read_dictionary=dictionaries,
-                pre_buffer=False,  # It would read on Arrow's own threads.
+                pre_buffer=file.is_remote,  # It makes fewer reads, but on Arrow's own threads.
                 coerce_int96_timestamp_unit="us",  # Nanoseconds would wrap after the year 2262.
                 page_checksum_verification=True,
             )
-            file.check_unchanged(stream.fileno())
     except MemoryError:
         raise file.error("It is damaged, or a row group is too large for memory") from None
     except (OSError, ValueError, IndexError, pa.ArrowException) as error:
@@ -86,6 +84,9 @@ class _Footer:
             raise file.error("It has no columns")
         if min(self.row_counts, default=0) < 0:
             raise file.error("Its footer is damaged")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Footer, (self.file,)
 
     @cached_property
     def plain_metadata(self) -> pq.FileMetaData:

@@ -11,7 +11,7 @@ import struct
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from headrace.files.paths import File
+from headrace.files.file import File
 from headrace.jit import Function, Int, Number, Pointer, Struct, StructArray, routine
 
 # The value types of Thrift's compact protocol.

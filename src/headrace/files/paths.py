@@ -1,19 +1,14 @@
-"""From paths, folders and globs to files, each pinned to the version that was found."""
+"""From paths, folders and globs to files."""
 
 import glob
 import os
 import re
-import stat
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from enum import Enum
-from typing import BinaryIO
 
 from headrace.errors import OperationalError, not_supported
-
-MISSING = 4860
-UNREADABLE = 4861
+from headrace.files import s3
+from headrace.files.file import MISSING, UNREADABLE, File, pin
 
 
 class Format(Enum):
@@ -29,37 +24,6 @@ _COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".zip")
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 
 
-@dataclass(frozen=True, slots=True)
-class File:
-    name: str  # As the user would write it, for messages.
-    path: str
-    version: tuple[int, ...]
-
-    def error(self, problem: object) -> OperationalError:
-        """`problem` may be another library's exception."""
-        detail = problem.strerror if isinstance(problem, OSError) and problem.strerror else problem
-        sentence = str(detail).strip().rstrip(".")
-        return OperationalError(f"Cannot read the file '{self.name}'. {sentence}.", UNREADABLE)
-
-    def check_unchanged(self, descriptor: int) -> None:
-        if _version(os.fstat(descriptor)) != self.version:
-            raise self.error("It changed while the query ran. Run the query again")
-
-    @contextmanager
-    def open(self) -> Iterator[BinaryIO]:
-        """The file's bytes. Leaving the block fails if they are no longer this version's."""
-        try:
-            with open(self.path, "rb") as stream:
-                yield stream
-                self.check_unchanged(stream.fileno())
-        except OSError as error:
-            raise self.error(error) from None
-
-
-def _version(status: os.stat_result) -> tuple[int, ...]:
-    return (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-
-
 def find_files(
     patterns: Sequence[str], format_name: str | None, may_read: Callable[[str], bool]
 ) -> tuple[Format, list[File]]:
@@ -72,7 +36,7 @@ def find_files(
         # The pattern goes first, so that no answer tells what exists elsewhere.
         if not may_read(pattern) or not all(map(may_read, names := _expand(pattern, format))):
             raise access_denied(pattern)
-        files += map(pin, names)
+        files += s3.pin_all(names) if s3.is_url(pattern) else map(pin, names)
     if format is not Format.PARQUET:
         for file in files:
             if _extension(file.name) in _COMPRESSED:
@@ -86,22 +50,6 @@ def access_denied(path: str) -> OperationalError:
         "given with --allow-folder, and have no '..'.",
         UNREADABLE,
     )
-
-
-def pin(name: str) -> File:
-    """A file as it is now."""
-    try:
-        status = os.stat(name)
-    except (FileNotFoundError, NotADirectoryError, ValueError):
-        raise OperationalError(f"The file '{name}' does not exist.", MISSING) from None
-    except OSError as error:
-        raise File(name, name, ()).error(error) from None
-    file = File(name, os.path.abspath(name), _version(status))
-    if not stat.S_ISREG(status.st_mode):
-        raise file.error("It is not a regular file")
-    if not status.st_size:
-        raise file.error("It is empty")
-    return file
 
 
 def _extension(name: str) -> str:
@@ -126,23 +74,42 @@ def _format_by_extension(files: list[File]) -> Format:
     return format
 
 
+def is_url(path: str) -> bool:
+    return bool(_URL.match(path))
+
+
 def _expand(pattern: str, format: Format | None) -> list[str]:
-    if _URL.match(pattern):
-        raise not_supported(f"Reading from the URL '{pattern}'")
     if "\0" in pattern:
         return [pattern]
-    path = os.path.expanduser(pattern)
-    # A name such as 'sales[1].csv' means itself, if it exists.
-    if os.path.lexists(path) or glob.escape(path) == path:
-        if not os.path.isdir(path):
-            return [path]
-        names = _folder_contents(path, format)
-    else:
-        matches = glob.glob(path, recursive=True)
-        names = [name for name in matches if not os.path.isdir(name) and not _is_marker(name)]
+    if is_url(pattern) and not s3.is_url(pattern):
+        raise not_supported(f"Reading from the URL '{pattern}'")
+    names = (_objects if s3.is_url(pattern) else _local_files)(pattern, format)
     if not names:
         raise OperationalError(f"No file to read matches '{pattern}'.", MISSING)
     return sorted(set(names))
+
+
+def _local_files(pattern: str, format: Format | None) -> list[str]:
+    path = os.path.expanduser(pattern)
+    # A name such as 'sales[1].csv' means itself, if it exists.
+    if os.path.lexists(path) or glob.escape(path) == path:
+        return _data_files(_folder_contents(path), format) if os.path.isdir(path) else [path]
+    matches = glob.glob(path, recursive=True)
+    return [name for name in matches if not os.path.isdir(name) and not _is_marker(name)]
+
+
+def _objects(url: str, format: Format | None) -> list[str]:
+    if s3.is_object(url):
+        return [url]
+    if glob.escape(url) != url:
+        return [name for name in s3.matches(url) if not _is_marker(name)]
+    folder, names = url.rstrip("/"), []
+    for name in s3.objects_under(folder):
+        *folders, base = name[len(folder) + 1 :].split("/")
+        _refuse_delta(folder, folders)
+        if not (base.startswith(".") or any(map(_is_hidden_folder, folders))):
+            names.append(name)
+    return _data_files(names, format)
 
 
 def _is_marker(name: str) -> bool:
@@ -150,16 +117,29 @@ def _is_marker(name: str) -> bool:
     return os.path.basename(name).startswith("_") and _extension(name) not in _FORMATS
 
 
-def _folder_contents(folder: str, format: Format | None) -> list[str]:
+def _is_hidden_folder(name: str) -> bool:
+    return name.startswith((".", "_"))
+
+
+def _refuse_delta(parent: str, folders: Sequence[str]) -> None:
+    if "_delta_log" in folders:  # Its Parquet files include rows that were deleted.
+        raise not_supported(f"Reading the Delta table '{parent}'")
+
+
+def _folder_contents(folder: str) -> list[str]:
     def refuse(error: OSError) -> None:
-        raise File(error.filename, error.filename, ()).error(error)
+        raise File(error.filename, error.filename).error(error)
 
     names: list[str] = []
     for parent, folders, files in os.walk(folder, onerror=refuse):
-        if "_delta_log" in folders:  # Its Parquet files include rows that were deleted.
-            raise not_supported(f"Reading the Delta table '{parent}'")
-        folders[:] = [name for name in folders if not name.startswith((".", "_"))]
+        _refuse_delta(parent, folders)
+        folders[:] = [name for name in folders if not _is_hidden_folder(name)]
         names += [os.path.join(parent, name) for name in files if not name.startswith(".")]
+    return names
+
+
+def _data_files(names: list[str], format: Format | None) -> list[str]:
+    """Among those of a folder."""
     names = [name for name in names if not _is_marker(name)]
     wanted = [extension for extension, its in _FORMATS.items() if format in (None, its)]
     # A .txt among other data files is more likely a note than a table.

@@ -51,7 +51,7 @@ class Piece(Protocol):
 
 
 class Source(Hashable, Protocol):
-    """An unchanging view of some files or a frame."""
+    """An unchanging view of some files or a frame. Unpickling one finds its files again."""
 
     @property
     def fields(self) -> tuple[Field, ...]: ...

@@ -8,6 +8,7 @@
 | `pushdown`  | Moves and infers predicates; makes outer joins inner.                 |
 | `planner`   | Orders joins, and picks indexes and algorithms, for a serial plan.    |
 | `bitmaps`   | Has joins filter the scans of their probe sides.                      |
+| `transfers` | With `distribution` and `stages`, spreads the plan over a cluster.    |
 | `exchanges` | Makes the plan parallel where that is cheaper.                        |
 """
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
+from headrace.plan.distributed import ClusterShape, Transfer
 from headrace.plan.expressions import (
     Call,
     Column,
@@ -62,6 +63,11 @@ _SEEK = 250.0
 _JOIN_SHARES = 64
 _START_ONE_TASK = 30_000.0
 _START_ALL_TASKS = 60_000.0
+_START_STAGE = 8_000_000.0
+_PACK_VALUE = 4.0
+_UNPACK_VALUE = 2.0
+_NETWORK_BYTE = 1.0
+_MERGE_RUNS_COMPARISON = 12.0
 
 # A hash table's cost rises between these sizes, as it outgrows the cache.
 _CACHED_ROWS = 20_000
@@ -168,6 +174,22 @@ def _exchange_row(exchange: Exchange) -> float:
         return 0.0
     merges = exchange.order and exchange.streams is not Streams.DISTRIBUTE
     return _copying(exchange) + (_MERGE_STREAMS_ROW if merges else 0.0)
+
+
+def transferring(transfer: Transfer, cluster: ClusterShape, is_from_one: bool) -> float:
+    """The time that a transfer adds to a query. Each node has one link, whatever its DOP."""
+    senders = 1 if is_from_one else cluster.nodes
+    has_lanes = transfer.routing not in (None, Routing.BROADCAST)
+    sent = transfer.rows / senders
+    received = transfer.rows / cluster.nodes if has_lanes else transfer.rows
+    values = max(len(transfer.columns), 1)
+    packing = (sent * _PACK_VALUE + received * _UNPACK_VALUE) * values / cluster.dop
+    moving = max(sent, received) * row_bytes(transfer.columns) * _NETWORK_BYTE
+    return _START_STAGE + packing + moving
+
+
+def merging_runs(rows: float, cluster: ClusterShape) -> float:
+    return rows * _MERGE_RUNS_COMPARISON * math.log2(2 * cluster.nodes)
 
 
 def _copying(operator: Operator) -> float:

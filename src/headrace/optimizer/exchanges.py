@@ -20,6 +20,7 @@ from headrace.optimizer.orders import Order, needed_orders
 from headrace.optimizer.properties import hash_alike
 from headrace.optimizer.streams import Options, Parallel, StreamBuilder, with_costs
 from headrace.plan.common import Hints, UseHint
+from headrace.plan.distributed import Receive
 from headrace.plan.expressions import Column, Constant
 from headrace.plan.physical import (
     Aggregate,
@@ -62,6 +63,14 @@ class ExchangePlacer(StreamBuilder):
 
     def place(self, root: Operator, order: Order) -> Operator:
         return self._options(root, order).serial
+
+    def place_in_any_branch(self, root: Operator, order: Order) -> tuple[Operator, bool]:
+        """Also whether it ends in a parallel one. Rows in an order must end in one stream."""
+        options = self._options(root, order)
+        if order or options.parallel is None:
+            return options.serial, False
+        chosen = self._choose(options.serial, options.parallel.plan)
+        return chosen, chosen is options.parallel.plan
 
     def _options(self, operator: Operator, order: Order = ()) -> Options:
         if (operator, order) not in self._known:
@@ -118,6 +127,8 @@ class ExchangePlacer(StreamBuilder):
     ) -> Iterator[Parallel]:
         streams = inputs[0].parallel if inputs else None
         match operator:
+            case Receive(ordered=True):
+                pass
             case Scan():
                 yield Parallel(self._parallel(operator))
             case Insert(target=target) if target.order:

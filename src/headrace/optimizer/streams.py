@@ -55,10 +55,10 @@ class Options:
 def with_costs(operator: Operator, estimator: Estimator, tasks: float = 1) -> Operator:
     """A plan without exchanges, with the cost of each operator."""
     inputs = tuple(with_costs(child, estimator, tasks) for child in operator.inputs)
-    return _costed(operator.with_inputs(inputs), estimator, tasks)
+    return costed(operator.with_inputs(inputs), estimator, tasks)
 
 
-def _costed(operator: Operator, estimator: Estimator, tasks: float) -> Operator:
+def costed(operator: Operator, estimator: Estimator, tasks: float) -> Operator:
     if type(operator) is Join:
         operator = replace(operator, in_shares=costs.wants_shares(operator))
     own = estimator.own_cost(operator) / tasks + costs.starting(operator)
@@ -92,19 +92,17 @@ class StreamBuilder:
         return parallel if self._prefers_parallel or parallel.cost < serial.cost else serial
 
     def _serial(self, operator: Operator, *inputs: Operator) -> Operator:
-        return _costed(operator.with_inputs(inputs), self._estimator, 1)
+        return costed(operator.with_inputs(inputs), self._estimator, 1)
 
     def _parallel(self, operator: Operator, *inputs: Operator) -> Operator:
-        return _costed(operator.with_inputs(inputs), self._estimator, self._dop)
+        return costed(operator.with_inputs(inputs), self._estimator, self._dop)
 
     def _exchange(self, source: Operator, streams: Streams, **details: Any) -> Operator:
         """`details` are the exchange's own fields."""
         exchange = Exchange(
             input=source, streams=streams, columns=source.columns, rows=source.rows, **details
         )
-        return _costed(
-            exchange, self._estimator, self._dop if streams is Streams.REPARTITION else 1
-        )
+        return costed(exchange, self._estimator, self._dop if streams is Streams.REPARTITION else 1)
 
     def _routed(self, source: Options, routing: Routing, **details: Any) -> Operator:
         """The input in a parallel branch, routed by an exchange that keeps its order."""

@@ -25,6 +25,10 @@ class TableRef:
     is_file: bool = False
     indexes: tuple[Index, ...] = (Index(HEAP),)  # The first holds the table itself.
 
+    def __hash__(self) -> int:
+        """The key is unique within a statement, and every execution hashes it."""
+        return hash(self.key)
+
 
 class TableStatistics(Protocol):
     """Estimates about a table. An answer must never depend on them."""

@@ -130,6 +130,7 @@ class Scan(Operator):
     partition_filter: Expr = TRUE
     partition: Column | None = None  # Under a `PartitionLoop`: read this one, all in one task.
     rows_read: float = 1.0  # Estimated: those that the seek and the partitions leave.
+    is_dealt: bool = False  # On a cluster, each portion of its stage reads a part of the table.
 
     @property
     def source(self) -> Index:
@@ -196,6 +197,7 @@ class Bitmap(Unary):
 
     name: str
     keys: tuple[Column, ...]
+    is_sent: bool = False  # Its scans are in other stages, which are given the keys.
 
 
 class JoinOutput(Enum):
@@ -497,6 +499,7 @@ class Plan:
     fields: tuple[Field, ...]
     serial_reason: str | None = None
     only_dop: int | None = None  # Set if a choice was made that another DOP could well reverse.
+    local_reason: str | None = None  # Why it does not run on the connection's cluster.
 
     @cached_property
     def operators(self) -> tuple[Operator, ...]:

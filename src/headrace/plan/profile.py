@@ -11,6 +11,10 @@ from headrace.plan.expressions import Call
 RUNNING, RUNNABLE = "RUNNING", "RUNNABLE"
 
 
+def spelled_size(size: int) -> str:
+    return f"{size / 2**20:,.1f} MB" if size >= 2**20 else f"{size:,} B"
+
+
 class Span(NamedTuple):
     """In seconds from the start of the execution. A task's state may also be a wait's name."""
 
@@ -45,6 +49,7 @@ class ThreadCounters:
     partitions: tuple[int, ...] | None = None  # Scans of partitioned tables: those it read.
     has_ended: bool = True  # False if it was stopped before its rows ran out.
     probes: tuple[ProbeCount, ...] = ()
+    node: int = 0  # Of a cluster, from 1. Zero is this process.
 
 
 @dataclass(frozen=True)
@@ -62,8 +67,21 @@ class Spill:
     threads: int
 
     def __str__(self) -> str:
-        size = f"{self.written / 2**20:,.1f} MB" if self.written >= 2**20 else f"{self.written:,} B"
-        return f"spilled {size}"
+        return f"spilled {spelled_size(self.written)}"
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """The bytes that a transfer or a bitmap packed, and those that went to another node for it.
+
+    What is broadcast crosses once for each other node.
+    """
+
+    packed: int
+    crossed: int
+
+    def __str__(self) -> str:
+        return f"sent {spelled_size(self.packed)}, {spelled_size(self.crossed)} between nodes"
 
 
 @dataclass(frozen=True)
@@ -73,6 +91,7 @@ class TaskProfile:
     running_seconds: float
     waits: Mapping[str, Wait]
     spans: tuple[Span, ...] = ()
+    node: int = 0
 
 
 @dataclass(frozen=True)
@@ -90,6 +109,8 @@ class Profile:
     branches: tuple[int, ...] = ()  # Of each operator.
     python_calls: tuple[PythonCalls, ...] = ()
     optimizations: tuple[Span, ...] = ()  # Of its code, in the background while it ran.
+    nodes: tuple[str, ...] = ()  # The names of a cluster's, from number 1.
+    traffic: Mapping[int, Traffic] = field(default_factory=dict)  # By node id.
 
     @property
     def running_seconds(self) -> float:

@@ -7,12 +7,18 @@ and number are known.
 
 from __future__ import annotations
 
-from headrace.jit import Array, Bool, Function, Int, Number, Pointer, Ref, Struct, routine
+import ctypes
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+
+from headrace.jit import Array, Bool, Function, Int, Number, Pointer, Ptr, Ref, Struct, routine
 from headrace.runtime.memory import allocate_or_return
 from headrace.runtime.pages import Page, Rows, close_page, release_pages
 from headrace.runtime.records import Condition, Task, WaitType
 from headrace.runtime.scheduler import holding, notify, wait_until
 from headrace.runtime.spill import RowFormat, each_stored_row
+from headrace.storage.packets import Packet
 from headrace.storage.words import WORD_MAX, WORD_MIN, hash_words
 
 _EXACT_BITS = 1 << 23  # Any range that this covers stays in the cache.
@@ -68,29 +74,72 @@ def contains(fn: Function, bitmap: Bitmap, key: Int) -> Int:
     return exact_contains(bitmap.words, bitmap.low, bitmap.high - bitmap.low + 1, key)
 
 
-def _build(fn: Function, task: Task, bitmap: Bitmap, format: RowFormat) -> None:
-    least, greatest = fn.counter(WORD_MAX), fn.counter(WORD_MIN)
-    with each_stored_row(fn, task, bitmap.key_pages, format) as key:
-        least.value = least.value.min(key.load())
-        greatest.value = greatest.value.max(key.load())
-    bitmap.low = low = least.value
-    bitmap.high = greatest.value
-    span = greatest.value - low
-    most_bits = task.dispatcher.pool.limit >> 1  # A sixteenth of the memory.
+@routine
+def _choose_form(fn: Function, bitmap: Bitmap, memory: Int) -> None:
+    """From the range and the number of its keys."""
+    span = bitmap.high - bitmap.low
+    most_bits = memory >> 1  # A sixteenth of it.
     is_exact = span.below((bitmap.key_count * _EXACT_BITS_PER_KEY).max(_EXACT_BITS).min(most_bits))
     bloom_size = (bitmap.key_count * _BLOOM_BITS_PER_KEY).min(most_bits >> 1)
     shift = (bloom_size >> 6).max(_LEAST_BLOOM_WORDS).leading_zeros()
     bitmap.bloom_shift = is_exact.select(fn.int(0), shift)
     bitmap.word_count = is_exact.select(((span + 1) >> 6) + 1, 1 << (64 - shift))
-    bitmap.word_array = allocate_or_return(fn, task, bitmap.word_count * 8)
-    words = bitmap.words
-    words.start.clear(bitmap.word_count * 8)
-    with fn.when(is_exact), each_stored_row(fn, task, bitmap.key_pages, format) as key:
+
+
+def _insert(
+    fn: Function, bitmap: Bitmap, each_key: Callable[[], AbstractContextManager[Ptr]]
+) -> None:
+    words, low, shift = bitmap.words, bitmap.low, bitmap.bloom_shift
+    with fn.when(shift == 0), each_key() as key:
         bit = key.load() - low
         words[bit >> 6] |= 1 << (bit & 63)
-    with fn.otherwise(), each_stored_row(fn, task, bitmap.key_pages, format) as key:
+    with fn.otherwise(), each_key() as key:
         digest = hash_words(key.load())
         words[digest >> shift] |= bloom_bits(digest)
+
+
+def _build(fn: Function, task: Task, bitmap: Bitmap, format: RowFormat) -> None:
+    each_key = partial(each_stored_row, fn, task, bitmap.key_pages, format)
+    least, greatest = fn.counter(WORD_MAX), fn.counter(WORD_MIN)
+    with each_key() as key:
+        least.value = least.value.min(key.load())
+        greatest.value = greatest.value.max(key.load())
+    bitmap.low, bitmap.high = least.value, greatest.value
+    _choose_form(fn, bitmap, task.dispatcher.pool.limit)
+    bitmap.word_array = allocate_or_return(fn, task, bitmap.word_count * 8)
+    bitmap.words.start.clear(bitmap.word_count * 8)
+    _insert(fn, bitmap, each_key)
+
+
+@routine
+def _insert_words(fn: Function, bitmap: Bitmap, keys: Ptr, count: Int) -> None:
+    @contextmanager
+    def each_key() -> Iterator[Ptr]:
+        with fn.range(0, count) as index:
+            yield Array(keys, count).address(index)
+
+    _insert(fn, bitmap, each_key)
+
+
+class ReceivedBitmap:
+    """Made of the keys that other stages sent, for any number of executions to probe."""
+
+    def __init__(self, keys: Sequence[Packet], memory: int) -> None:
+        import pyarrow as pa
+
+        self.record = record = Bitmap.new(
+            ready=1,
+            low=min((int(packet.facts(0).low or 0) for packet in keys), default=0),
+            high=max((int(packet.facts(0).high or 0) for packet in keys), default=0),
+            key_count=sum(packet.row_count for packet in keys),
+        )
+        _choose_form.run_briefly(ctypes.addressof(record), min(memory, WORD_MAX))
+        self._words = pa.allocate_buffer(record.word_count * 8)
+        record.word_array = self._words.address
+        ctypes.memset(record.word_array, 0, self._words.size)
+        for packet in keys:
+            words = packet.arrays[0].cast(pa.int64())
+            _insert_words.run(ctypes.addressof(record), words.buffers()[1].address, len(words))
 
 
 @routine

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from headrace.jit import Array, Function, Int, Ptr, Routine, routine
 from headrace.runtime.pages import Page, each_page, each_row
+from headrace.storage.packets import Packet
 from headrace.storage.views import View
 from headrace.types.arrow import raw_arrow_type
 from headrace.types.sqltype import SqlType
@@ -66,6 +67,14 @@ def _copy_numbers(
 
 
 @routine
+def _fits_words(fn: Function, pages: Page, row_size: Int, at: Int) -> Int:
+    """Of a column of 16 bytes."""
+    with each_row(fn, pages, row_size) as row:
+        fn.ret_if((row + at + 8).load() != (row + at).load().shift_signed(63))
+    return fn.int(1)
+
+
+@routine
 def _copy_offsets(fn: Function, pages: Page, row_size: Int, count: Int, at: Int, out: Ptr) -> Int:
     offsets, index, total = Array(out, count + 1), fn.counter(), fn.counter()
     with each_row(fn, pages, row_size) as row:
@@ -84,8 +93,16 @@ def _copy_text(fn: Function, pages: Page, row_size: Int, size: Int, at: Int, out
         used.value += view.length
 
 
-def to_arrow(pages: int, row_size: int, columns: Sequence[StoredColumn]) -> list[pa.Array]:
-    """The rows of a list of closed pages."""
+def to_packet(pages: int, row_size: int, columns: Sequence[StoredColumn]) -> Packet:
+    arrays = to_arrow(pages, row_size, columns, prefers_words=True)
+    count = _count_bytes.run_briefly(pages) // row_size
+    return Packet.of(count, arrays, [column.type for column in columns])
+
+
+def to_arrow(
+    pages: int, row_size: int, columns: Sequence[StoredColumn], prefers_words: bool = False
+) -> list[pa.Array]:
+    """The rows of a list of closed pages. If it `prefers_words`, decimals that fit are integers."""
     import pyarrow as pa
 
     count = _count_bytes.run_briefly(pages) // row_size
@@ -104,13 +121,16 @@ def to_arrow(pages: int, row_size: int, columns: Sequence[StoredColumn]) -> list
             validity = zeros((count + 7) // 8)
             nulls = run(_copy_validity, count, column.flag_offset, validity.address)
         arrow_type = raw_arrow_type(column.type)
+        may_narrow = prefers_words and pa.types.is_decimal(arrow_type)
+        if may_narrow and (column.width <= 8 or run(_fits_words, column.offset)):
+            arrow_type = pa.int64()
         if column.type.is_string:
             offsets = zeros((count + 1) * 8)
-            text = zeros(run(_copy_offsets, count, column.offset, offsets.address))
+            text = pa.allocate_buffer(run(_copy_offsets, count, column.offset, offsets.address))
             run(_copy_text, text.size, column.offset, text.address)
             buffers = [offsets, text]
         else:
-            values = zeros(count * arrow_type.byte_width)
+            values = pa.allocate_buffer(count * arrow_type.byte_width)
             is_wide = arrow_type.byte_width == 16
             run(_copy_numbers, count, column.offset, column.width, values.address, is_wide)
             buffers = [values]

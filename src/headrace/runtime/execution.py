@@ -10,7 +10,7 @@ import time
 import weakref
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
 from headrace.errors import INTERNAL, Error, InternalError, OperationalError
@@ -22,10 +22,11 @@ from headrace.runtime.activity import ExecutionState
 from headrace.runtime.callbacks import OPEN_SPILL_FILE
 from headrace.runtime.columns import to_arrow
 from headrace.runtime.counters import read_counters, read_spills
-from headrace.runtime.program import Context, Program
+from headrace.runtime.program import Context, Portion, Program
 from headrace.runtime.records import Branch, Failure, Query, Task
 from headrace.storage import Keeper
 from headrace.storage.filing import CANNOT_WRITE, temporary_file
+from headrace.storage.packets import Packet
 from headrace.storage.segment import Partitions, Segment
 from headrace.storage.table import Table
 from headrace.types.sqltype import Value
@@ -53,6 +54,7 @@ class Order:
     keep: Keeper | None
     spill_folder: str | None
     is_sole: bool
+    portion: Portion = field(default_factory=Portion)
 
 
 class _Tasks:
@@ -71,7 +73,7 @@ class _Tasks:
         self.is_open = False
         self._dispatcher = dispatcher
         self._process = os.getpid()
-        counts = [order.dop if branch.is_parallel else 1 for branch in program.branches]
+        counts = [branch.tasks or order.dop for branch in program.branches]
         sizes = [_whole_lines(branch.task_size) for branch in program.branches]
         shared = _whole_lines(program.shared_size + len(counts) * Branch.SIZE)
         self.state_size = shared + sum(map(int.__mul__, counts, sizes))
@@ -85,6 +87,7 @@ class _Tasks:
             has_tiny_queues=bool(dispatcher.random_state),
             page_bytes=dispatcher.pool.page_bytes,
             keep=order.keep,
+            portion=order.portion,
         )
         self.query = query = Query.host(address)
         query.dispatcher = ctypes.addressof(dispatcher)
@@ -97,6 +100,9 @@ class _Tasks:
             self.addresses.append(range(first_task, first_task + count * size, size))
             self._set_up_branch(number)
             first_task += count * size
+        for name, bitmap in order.portion.bitmaps.items():
+            target = address + program.bitmap_offsets[name]
+            ctypes.memmove(target, ctypes.addressof(bitmap.record), ctypes.sizeof(bitmap.record))
         for setup in program.setups:
             setup(self.context)
 
@@ -201,10 +207,10 @@ class Execution:
 
     def __init__(self, dispatcher: Any, order: Order) -> None:
         self._tasks = _Tasks(dispatcher, order)
-        self._program = order.program
+        self._program, self._check = order.program, order.check
         self.dop = order.dop
         self._is_cancelled = False
-        self._started = self._ended = time.perf_counter()
+        self.started = self._ended = time.perf_counter()
         self._finalizer = weakref.finalize(self, _close_dropped, self._tasks)
         self._finalizer.atexit = False
 
@@ -256,6 +262,7 @@ class Execution:
                 self._raise_failure()
                 batch = self._collect()
             if not has_ended:
+                self._check()
                 self._program.code.review()
                 tasks.trim()
             if batch is not None:
@@ -300,6 +307,10 @@ class Execution:
             partitions[number - 1].append(segment)
         return partitions
 
+    def take_packets(self) -> dict[int | str, list[Packet]]:
+        sent, self._tasks.context.sent = self._tasks.context.sent, {}
+        return sent
+
     @property
     def state(self) -> ExecutionState:
         """Valid for as long as this object lives, even once it is closed."""
@@ -310,7 +321,7 @@ class Execution:
 
     def profile(self) -> Profile:
         operators, tasks = read_counters(self._program, self._tasks.addresses)
-        query, elapsed = self._tasks.query, self._ended - self._started
+        query, elapsed = self._tasks.query, self._ended - self.started
         peak_memory = self._tasks.state_size + query.peak_bytes
         workers = sum(map(len, self._tasks.addresses[1:]))
         spills = read_spills(self._program, self._tasks.context.address)

@@ -10,12 +10,29 @@ from typing import TypeAlias
 from headrace.errors import Error
 from headrace.plan.common import TableRef
 from headrace.plan.expressions import Call
+from headrace.runtime.bitmap import ReceivedBitmap
 from headrace.runtime.columns import StoredColumn
 from headrace.runtime.records import StepTime
 from headrace.runtime.tiers import TieredCode
+from headrace.storage.packets import Packet
 from headrace.storage.segment import Keeper, Segment
 from headrace.storage.table import ColumnSummary, Table
 from headrace.types.sqltype import Value
+
+_SMALL_TABLE_ROWS = 64
+
+
+@dataclass(frozen=True)
+class Portion:
+    """Which of the executions of a stage this is, and the bitmaps of other stages.
+
+    It is a `repeat` if the program has run for the same query before.
+    """
+
+    number: int = 0
+    count: int = 1
+    bitmaps: Mapping[str, ReceivedBitmap] = field(default_factory=dict)
+    is_repeat: bool = False
 
 
 @dataclass
@@ -29,9 +46,12 @@ class Context:
     has_tiny_queues: bool  # One packet of a few rows, so that tasks wait for each other a lot.
     page_bytes: int
     keep: Keeper | None  # For the segments of an Insert.
+    portion: Portion
     pinned: dict[Hashable, object] = field(default_factory=dict)  # What native code points into.
     # What an Insert stored, each with its partition and the address of its task.
     stored: list[tuple[int, int, Segment]] = field(default_factory=list)
+    # What a Send packed, by lane, and the keys of the bitmaps that are sent, by name.
+    sent: dict[int | str, list[Packet]] = field(default_factory=dict)
 
 
 Setup: TypeAlias = Callable[[Context], None]
@@ -40,7 +60,7 @@ Service: TypeAlias = Callable[[Context, int, int], None]  # With a task's and an
 
 @dataclass(frozen=True)
 class BranchCode:
-    is_parallel: bool
+    tasks: int | None  # None for as many as the DOP.
     steps: array[int]
     marks: array[int]
     state_size: int
@@ -73,6 +93,11 @@ class ResultFormat:
     columns: Sequence[StoredColumn]
 
 
+def similar_row_counts(rows: int) -> range:
+    least = 0 if rows <= _SMALL_TABLE_ROWS else rows // 2
+    return range(least, max(2 * rows, _SMALL_TABLE_ROWS) + 1)
+
+
 @dataclass(frozen=True)
 class Assumption:
     """What the code takes for granted about a table, or the plan was chosen for."""
@@ -102,6 +127,7 @@ class Program:
     python_functions: Mapping[int, Call]  # What some of the services compute.
     errors: Sequence[Callable[[], Error]]
     counters: Sequence[OperatorCounters]  # By node id.
+    bitmap_offsets: Mapping[str, int]
     result: ResultFormat | None
     assumptions: Sequence[Assumption]
     expected_bytes: int  # Of the join tables that cannot spill.

@@ -23,6 +23,8 @@ _SPIN_NANOSECONDS = 100_000
 _MOST_MEMORY_KEPT = 256 << 20
 _TINY_PAGE_BYTES = 256
 _PAGES_PER_TASK = 32  # About what its scans, packets and directories take.
+_BUFFER_POOL_SHARE = 0.4
+_MOST_SLACK = 256 << 20  # For what is being decoded or encoded, and what allocators waste.
 # Shares of the queries' memory.
 _SPILL_LEVEL = 0.6
 _GRANTED_SHARE = 0.4
@@ -34,6 +36,13 @@ _runtimes: weakref.WeakSet[Runtime] = weakref.WeakSet()
 def automatic_workers(schedulers: int) -> int:
     """SQL Server's formula for 'max worker threads' at its default."""
     return 512 + max(schedulers - 4, 0) * (16 if schedulers <= 64 else 32)
+
+
+def divided_memory(size: int) -> tuple[int, int]:
+    """The bytes of the buffer pool, and those of the queries."""
+    budget = size - min(size // 4, _MOST_SLACK)
+    pool_bytes = int(budget * _BUFFER_POOL_SHARE)
+    return pool_bytes, budget - pool_bytes
 
 
 class Runtime:
@@ -114,9 +123,10 @@ class Runtime:
     def execute(self, order: Order) -> Execution:
         """Start a program once its turn has come, at a lower DOP if workers are too few."""
         program = order.program
-        program.code.begin_execution()
-        parallel = sum(branch.is_parallel for branch in program.branches)
-        serial = len(program.branches) - parallel
+        if not order.portion.is_repeat:
+            program.code.begin_execution()
+        parallel = sum(branch.tasks is None for branch in program.branches)
+        serial = sum(branch.tasks or 0 for branch in program.branches)
         task_bytes = (serial + parallel * order.dop) * self._page_bytes * _PAGES_PER_TASK
         size = min(task_bytes + program.expected_bytes, self._grantable)
         grant = Grant(size, serial + parallel, order.is_sole)

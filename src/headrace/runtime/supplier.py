@@ -149,7 +149,7 @@ def _claim(fn: Function, task: Task, scan: Scan) -> Int:
         scan.segment_rows = position + rows
         fn.ret_if(_load(fn, task, scan) == 0)
         with fn.when(scan.loader >= 0):
-            claims.repeat_if(scan.segment_rows == 0)
+            claims.repeat_if(scan.segment_rows <= position)
             claims.repeat_if(_can_skip(fn, task, scan, 1) != 0)
         scan.position = position
         scan.claim_end = scan.segment_rows

@@ -32,13 +32,6 @@ _T = TypeVar("_T")
 Tables: TypeAlias = dict[TableRef, Table]
 
 
-class _NumberedRef(TableRef):
-    """Its key is unique within a statement. Every execution hashes it, so that skips the fields."""
-
-    def __hash__(self) -> int:
-        return hash(self.key)
-
-
 @dataclass(frozen=True)
 class _Named:
     parts: tuple[str, ...]
@@ -215,7 +208,7 @@ class RecordingCatalog:
             else:
                 key = (str(len(answers)),)
                 is_file = isinstance(question, _Files)
-                table = _NumberedRef(key, name, found.fields, is_file, found.indexes)
+                table = TableRef(key, name, found.fields, is_file, found.indexes)
                 self.tables[table] = found
                 answers[question] = table
         return answers[question]

@@ -61,6 +61,12 @@ class Configuration:
         chosen = configured if hints.maxdop is None else hints.maxdop
         return min(chosen or _MOST_AUTOMATIC_DOP, self._schedulers)
 
+    def dop_limit(self, hints: Hints) -> int | None:
+        """For each node of a cluster: what was asked for, and not this machine's default."""
+        own = self.maxdop.in_use if self.maxdop.name in self.changes else 0
+        configured = self.changes.get(_DATABASE_MAXDOP) or own
+        return (configured if hints.maxdop is None else hints.maxdop) or None
+
     def shown(self) -> list[Setting]:
         return [
             each for each in self.settings if self._shows_advanced.in_use or not each.is_advanced

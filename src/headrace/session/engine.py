@@ -12,12 +12,13 @@ from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from headrace.cluster import join_cluster
 from headrace.codegen import CodeOptions
 from headrace.errors import OperationalError, ProgrammingError
 from headrace.files.source import Source
 from headrace.lru import LruCache
 from headrace.runtime import Execution, Runtime, cores_of_one_node, usable_cpus, usable_memory
-from headrace.runtime.runtime import automatic_workers
+from headrace.runtime.runtime import automatic_workers, divided_memory
 from headrace.session.configuration import Configuration
 from headrace.session.store import DurableStore, Store
 from headrace.storage import BufferPool, ExternalTable, Table
@@ -36,8 +37,6 @@ PLAN_CACHE_ENTRIES = 512
 _SESSION_IDS = range(51, 2**15)  # @@SPID is a smallint.
 _EXTERNAL_TABLES = 128
 _DEFAULT_MEMORY_SHARE = 0.8
-_BUFFER_POOL_SHARE = 0.4
-_MOST_SLACK = 256 << 20  # For what is being decoded or encoded, and what allocators waste.
 _SIZE = re.compile(r"\s*(\d{1,20}(?:\.\d{1,20})?)\s*(?:([KMGT])I?)?B?\s*", re.IGNORECASE)
 _UNITS = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
 
@@ -58,6 +57,7 @@ class Engine:
         max_memory: int | str | None = None,
         *,
         folder: Path | None = None,
+        cluster: str | None = None,
         code_options: CodeOptions = CodeOptions(),  # noqa: B008 (it is frozen)
         seed: int | None = None,
         always_spills: bool = False,
@@ -65,6 +65,9 @@ class Engine:
         self.schedulers = _scheduler_count(schedulers)
         self.max_memory = _memory_bytes(max_memory)
         self.code_options = code_options
+        self._address = cluster
+        node_memory = None if max_memory is None else self.max_memory
+        self.cluster = None if cluster is None else join_cluster(cluster, node_memory)
         # A caller who asks for a number of schedulers wants plans to use them.
         default_dop = cores_of_one_node() if schedulers is None else self.schedulers
         self.configuration = Configuration(self.schedulers, default_dop)
@@ -76,26 +79,26 @@ class Engine:
         # Apart, so that a script of many small INSERTs does not push out what was compiled.
         self.calculations: LruCache[Prepared] = LruCache(PLAN_CACHE_ENTRIES)
 
-        budget = self.max_memory - min(self.max_memory // 4, _MOST_SLACK)
-        pool_bytes = int(budget * _BUFFER_POOL_SHARE)
+        pool_bytes, query_bytes = divided_memory(self.max_memory)
         self.pool = BufferPool(pool_bytes)
         self._external: LruCache[Table] = LruCache(_EXTERNAL_TABLES)
         self.store = (
             DurableStore(folder, self.pool, self.configuration) if folder else Store(self.pool)
         )
-        self.runtime = Runtime(
-            self.schedulers, budget - pool_bytes, seed=seed, always_spills=always_spills
-        )
+        self.runtime = Runtime(self.schedulers, query_bytes, seed=seed, always_spills=always_spills)
         self.reconfigure()
         weakref.finalize(self, _close, self.runtime, self.store)
 
     @staticmethod
     def open(
-        database: object = None, schedulers: int | None = None, max_memory: int | str | None = None
+        database: object = None,
+        schedulers: int | None = None,
+        max_memory: int | str | None = None,
+        cluster: str | None = None,
     ) -> Engine:
         """A new one in memory; for a folder, the one that is open on it, if that will do."""
         if database is None or database == ":memory:":
-            return Engine(schedulers, max_memory)
+            return Engine(schedulers, max_memory, cluster=cluster)
         if (
             not isinstance(database, str | os.PathLike)
             or not str(database)
@@ -110,8 +113,9 @@ class Engine:
                 and engine.workspaces
                 and schedulers in (None, engine.schedulers)
                 and (max_memory is None or _memory_bytes(max_memory) == engine.max_memory)
+                and cluster == engine._address
             ):
-                engine = Engine(schedulers, max_memory, folder=folder)
+                engine = Engine(schedulers, max_memory, folder=folder, cluster=cluster)
                 _by_folder[_identity(folder)] = engine
         return engine
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from headrace.errors import OperationalError, ProgrammingError, not_supported
+from headrace.files import s3
 from headrace.files.csv.options import parse_options
 from headrace.files.paths import Format, format_of
 from headrace.session.results import ResultSet
@@ -37,7 +38,7 @@ def export(result: ResultSet, name: str, written: Mapping[str, str | int | bool]
     csv = parse_options(options)
     delimiter = csv.delimiter or ("\t" if name.lower().endswith(".tsv") else ",")
     try:
-        with replacing(Path(name).expanduser()) as file:
+        with s3.uploading(name) if s3.is_url(name) else replacing(Path(name).expanduser()) as file:
             if format is Format.PARQUET:
                 write_parquet(result, file)
             else:

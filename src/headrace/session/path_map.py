@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 
 from headrace.errors import ProgrammingError
+from headrace.files.paths import is_url
 
 
 class PathMap:
@@ -35,7 +36,7 @@ class PathMap:
         """`..` is never allowed: after a link or a wildcard, there is no telling where it leads."""
         if self._allowed is None:
             return True
-        if "\0" in local or ".." in Path(local).parts:
+        if "\0" in local or is_url(local) or ".." in Path(local).parts:
             return False
         real = Path(os.path.realpath(os.path.expanduser(local)))
         return any(map(real.is_relative_to, self._allowed))

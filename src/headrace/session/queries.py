@@ -10,16 +10,18 @@ from typing import TYPE_CHECKING
 
 from headrace import binder, interruption
 from headrace.binder import FullName, TableDefinition
+from headrace.cluster import RemoteWork
 from headrace.codegen import compile_plan
 from headrace.errors import OperationalError
 from headrace.nesting import deep_recursion
 from headrace.runtime import Execution, Order
 from headrace.runtime.execution import OUT_OF_MEMORY
+from headrace.runtime.program import Portion
 from headrace.session.calculation import Calculation
 from headrace.session.cancellation import Cancellation
 from headrace.session.catalog import RecordingCatalog
 from headrace.session.namespace import Namespace
-from headrace.session.planning import Bound, CompiledQuery, Job, Planner, Runnable
+from headrace.session.planning import Bound, CompiledQuery, DistributedQuery, Job, Planner, Runnable
 from headrace.session.reports import QueryFigures, Stopwatch
 from headrace.session.results import Chunk
 from headrace.session.running import Request, running
@@ -65,6 +67,7 @@ class Runner:
             namespace.put_table(definition, table)
         runner = Runner(self.state, namespace, self.variables, self.cancellation)
         runner.command, runner.figures = self.command, self.figures
+        runner.planner.is_internal = True
         return runner
 
     @contextmanager
@@ -116,23 +119,26 @@ class Runner:
     def segments(self, runnable: Runnable) -> Partitions:
         """Run a query that has a target."""
         query = runnable.work
-        assert isinstance(query, CompiledQuery) and query.target is not None
+        assert not isinstance(query, Calculation) and query.target is not None
         for _ in self._batches(query, runnable):
             pass
         assert self._execution is not None
         return self._execution.take_segments(query.target.index.partition_count)
 
     def _batches(
-        self, query: CompiledQuery, runnable: Runnable
+        self, query: CompiledQuery | DistributedQuery, runnable: Runnable
     ) -> Generator[list[pa.Array], None, None]:
         """A query that runs out of memory before its first row gets one more try.
 
         It then runs alone, in code that can spill even the tables that were expected to be small.
         """
         engine, has_rows = self.namespace.engine, False
+        remote, portion = None, Portion()
+        if isinstance(query, DistributedQuery):
+            query, remote, portion = self._last_stage(query, runnable)
         for is_retry in (False, True):
             try:
-                with self._running(query, runnable, is_retry) as execution:
+                with self._running(query, runnable, is_retry, portion) as execution:
                     for arrays in execution.batches():
                         self.cancellation.check()
                         has_rows = True
@@ -159,11 +165,29 @@ class Runner:
             asked_dop=max(runnable.dop, runnable.hints.maxdop or 0),
             schedulers=engine.schedulers,
             cost_threshold=engine.configuration.cost_threshold.in_use,
+            remote=remote,
         )
         self.state.last_query = self.figures
 
+    def _last_stage(
+        self, query: DistributedQuery, runnable: Runnable
+    ) -> tuple[CompiledQuery, RemoteWork, Portion]:
+        """Have the cluster run all the others, and add what they give to the tables."""
+        from headrace.cluster.dispatch import run_stages
+
+        engine, last, tables = self.namespace.engine, query.shipped.last, runnable.tables
+        assert engine.cluster is not None
+        remote, received, bitmaps = run_stages(
+            engine.cluster, query.shipped, tables, self.variables.values, self.cancellation.check
+        )
+        tables.update(received)
+        with interruption.checked_by(self.cancellation.check):
+            program = last.program(tables, engine.code_options, engine.runtime.trusted_bytes)
+        compiled = CompiledQuery(last.stage.plan, program, query.target, query.planning_seconds)
+        return compiled, remote, Portion(bitmaps=bitmaps)
+
     def _running(
-        self, query: CompiledQuery, runnable: Runnable, is_sole: bool
+        self, query: CompiledQuery, runnable: Runnable, is_sole: bool, portion: Portion
     ) -> AbstractContextManager[Execution]:
         engine, session_id = self.namespace.engine, self.namespace.workspace.session_id
         program = query.program
@@ -176,6 +200,7 @@ class Runner:
             keep=self.keeper(query.target.table) if query.target else None,
             spill_folder=engine.store.scratch.folder,
             is_sole=is_sole,
+            portion=portion,
         )
         request = Request(session_id, self.command, runnable.hints.label, query.plan, program)
         return running(engine, request, order, self.cancellation)

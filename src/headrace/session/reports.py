@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 from headrace import showplan, viewer
+from headrace.cluster import RemoteWork, whole_profile
 from headrace.errors import Error
 from headrace.nesting import deep_recursion
 from headrace.plan.common import TableRef
@@ -37,15 +38,19 @@ class QueryFigures:
     asked_dop: int
     schedulers: int
     cost_threshold: float
+    remote: RemoteWork | None = None  # If so, `query` is the last stage.
 
     @cached_property
     def profile(self) -> Profile:
         """Read on demand, as that costs more than the rest of a warm statement."""
-        return self.execution.profile()
+        profile = self.execution.profile()
+        if self.remote is None:
+            return profile
+        return whole_profile(self.remote, profile, self.execution.started - self.remote.started)
 
     @property
     def plan(self) -> Plan:
-        return self.query.plan
+        return self.remote.plan if self.remote else self.query.plan
 
     @property
     def planning_seconds(self) -> float:
@@ -67,8 +72,8 @@ class QueryFigures:
         return viewer.Run(
             self.planned(statement),
             0.0 if self.cache_hit else self.planning_seconds,
-            0.0 if self.cache_hit else compiling,
-            self.asked_dop,
+            0.0 if self.cache_hit or self.remote else compiling,
+            self.profile.dop if self.remote else self.asked_dop,
             self.schedulers,
             self.cost_threshold,
             self._sample,

@@ -8,6 +8,7 @@ from itertools import groupby
 
 from headrace.functions import qualifying_partitions
 from headrace.plan.common import AggregateFunction, Aggregation
+from headrace.plan.distributed import Transfer
 from headrace.plan.expressions import TRUE, Column, columns_of, conjuncts
 from headrace.plan.physical import (
     Aggregate,
@@ -158,7 +159,8 @@ def describe(operator: Operator, writer: Writer) -> Description:
                 ("PARTITION COLUMNS", writer.list(operator.routing_columns)),
                 ("ORDER BY", writer.order(operator.order)),
             )
-            argument = ", ".join(filter(None, [*routing, clauses]))
+            between = ["Between Nodes"] if isinstance(operator, Transfer) else []
+            argument = ", ".join(filter(None, [*between, *routing, clauses]))
             return Description("Parallelism", operator.streams.value, argument)
         case Insert():
             target = operator.target

@@ -41,7 +41,8 @@ def profile_rows(run: PlannedStatement) -> tuple[tuple[Field, ...], list[tuple[V
     plan, profile = run.plan, run.profile
     assert plan is not None and profile is not None
     operators = [_operator_row(node, profile) for node in nodes_of(plan)]
-    reason = plan.serial_reason
+    reasons = {"NonParallelPlanReason": plan.serial_reason, "LocalPlanReason": plan.local_reason}
+    argument = ", ".join(f"{name}:({reason})" for name, reason in reasons.items() if reason)
     statement: dict[str, Value] = {
         "Rows": operators[0]["Rows"],
         "Executes": 1,
@@ -49,7 +50,7 @@ def profile_rows(run: PlannedStatement) -> tuple[tuple[Field, ...], list[tuple[V
         "StmtId": 1,
         "NodeId": _STATEMENT_NODE,
         "Parent": 0,
-        "Argument": None if reason is None else f"NonParallelPlanReason:({reason})",
+        "Argument": argument or None,
         "EstimateRows": operators[0]["EstimateRows"],
         "TotalSubtreeCost": operators[0]["TotalSubtreeCost"],
         "Type": run.command,
@@ -61,7 +62,8 @@ def profile_rows(run: PlannedStatement) -> tuple[tuple[Field, ...], list[tuple[V
 
 def _operator_row(node: Node, profile: Profile) -> dict[str, Value]:
     operator, description = node.operator, node.description
-    counters = profile.operators[node.id]
+    counters, traffic = profile.operators[node.id], profile.traffic.get(node.id)
+    sent = f", SENT:({traffic.packed} bytes, {traffic.crossed} between nodes)" if traffic else ""
     return {
         "Rows": sum(counter.rows for counter in counters),
         "Executes": sum(counter.executions for counter in counters),
@@ -71,7 +73,7 @@ def _operator_row(node: Node, profile: Profile) -> dict[str, Value]:
         "Parent": _STATEMENT_NODE + (0 if node.parent is None else 1 + node.parent),
         "PhysicalOp": description.physical,
         "LogicalOp": description.logical,
-        "Argument": description.argument or None,
+        "Argument": description.argument + sent or None,
         "DefinedValues": description.defined or None,
         "EstimateRows": round(float(operator.rows), 1),
         "EstimateIO": 0.0,

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, tostring
 
 from headrace.functions.families.server import DIALECT_VERSION
+from headrace.plan.distributed import Transfer
 from headrace.plan.physical import Plan, Scan
-from headrace.plan.profile import Profile, Spill, ThreadCounters
+from headrace.plan.profile import Profile, Spill, ThreadCounters, Traffic
 from headrace.showplan.descriptions import runs
 from headrace.showplan.nodes import Node, PlannedStatement, nodes_of, partitions_read, writer_for
 from headrace.showplan.xml_operators import Operators
@@ -50,17 +51,36 @@ def _query_plan(plan: Plan, profile: Profile | None) -> Element:
     operators = Operators(writer_for(plan))
     inputs: dict[int | None, list[Element]] = {}
     for node in reversed(nodes_of(plan, operators.writer)):
-        threads = None if profile is None else profile.operators[node.id]
-        spill = None if profile is None else profile.spills.get(node.id)
-        made = _operator(node, operators, inputs.pop(node.id, []), threads, spill)
+        made = _operator(node, operators, inputs.pop(node.id, []), profile)
         inputs.setdefault(node.parent, []).insert(0, made)
     return element(
         "QueryPlan",
+        _cluster(plan, profile),
         *([] if profile is None else _execution(plan, profile)),
         *inputs[None],
         DegreeOfParallelism=profile and profile.dop,
         NonParallelPlanReason=plan.serial_reason,
     )
+
+
+def _cluster(plan: Plan, profile: Profile | None) -> Element | None:
+    """The schema has no place of its own for this, nor for what a transfer sends."""
+    names = enumerate(profile.nodes if profile else (), start=1)
+    nodes = [element("ClusterNode", BrickId=number, Name=name) for number, name in names]
+    if not (nodes or plan.local_reason):
+        return None
+    return element("InternalInfo", element("Cluster", *nodes, LocalPlanReason=plan.local_reason))
+
+
+def _network(node: Node, traffic: Traffic | None) -> Element | None:
+    if not (traffic or isinstance(node.operator, Transfer)):
+        return None
+    sent = element(
+        "Network",
+        SentBytes=traffic and traffic.packed,
+        BytesBetweenNodes=traffic and traffic.crossed,
+    )
+    return element("InternalInfo", sent)
 
 
 def _execution(plan: Plan, profile: Profile) -> list[Element | None]:
@@ -97,13 +117,11 @@ def _execution(plan: Plan, profile: Profile) -> list[Element | None]:
 
 
 def _operator(
-    node: Node,
-    operators: Operators,
-    inputs: Sequence[Element],
-    threads: Sequence[ThreadCounters] | None,
-    spill: Spill | None,
+    node: Node, operators: Operators, inputs: Sequence[Element], profile: Profile | None
 ) -> Element:
     operator = node.operator
+    threads = profile.operators[node.id] if profile else None
+    spill = profile.spills.get(node.id) if profile else None
     scan = operator if isinstance(operator, Scan) else None
     is_partitioned = bool(scan and scan.source.partitioning)
     return element(
@@ -112,6 +130,7 @@ def _operator(
         _spill_warning(node, spill) if spill else None,
         element("RunTimeInformation", *map(_thread, threads)) if threads else None,
         _partitions(threads) if threads and is_partitioned else None,
+        _network(node, profile.traffic.get(node.id) if profile else None),
         operators.details(operator, inputs),
         NodeId=node.id,
         PhysicalOp=node.description.physical,
@@ -148,6 +167,7 @@ def _thread(thread: ThreadCounters) -> Element:
     return element(
         "RunTimeCountersPerThread",
         Thread=thread.thread,
+        BrickId=thread.node or None,
         ActualRows=thread.rows,
         ActualRowsRead=thread.rows_read,
         ActualExecutions=thread.executions,

@@ -179,7 +179,7 @@ class _Encoder:
     def strings(self, array: pa.Array, is_text: bool) -> None:
         import pyarrow as pa
 
-        array = _best_string_form(array)
+        array = best_string_form(array)
         if not pa.types.is_dictionary(array.type):
             self._take_nulls(array)
             self._take_text(array, is_text)
@@ -200,7 +200,7 @@ def add_dictionary_views(record: Any, size: int) -> pa.Buffer:
     return views
 
 
-def _best_string_form(array: pa.Array) -> pa.Array:
+def best_string_form(array: pa.Array) -> pa.Array:
     """A dictionary array if few values differ, and otherwise a plain one."""
     import pyarrow as pa
 

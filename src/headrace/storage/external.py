@@ -31,6 +31,7 @@ class ExternalTable(Table):
     is_paged = True
 
     def __init__(self, source: Source, pool: BufferPool) -> None:
+        self.source = source
         self._pieces = [piece for piece in source.pieces if piece.row_count]
         self._pool = pool
         self._readings: Counter[int] = Counter()  # By column.

@@ -12,6 +12,7 @@ from headrace.codegen.operators import (
     simple,
     sinks,
     sort,
+    transfer,
     window,
 )
 from headrace.codegen.operators.base import Translation
@@ -29,5 +30,6 @@ __all__ = [
     "simple",
     "sinks",
     "sort",
+    "transfer",
     "window",
 ]

@@ -66,6 +66,7 @@ class Translation:
         self.expected_bytes = 0  # Of all such tables.
         self.counters: dict[Operator, OperatorCounters] = {}
         self.assumptions: list[Assumption] = []
+        self.bitmaps: dict[str, State[Bitmap]] = {}
         self.last_rounds: list[State[Rows]] = []  # Of the recursions being translated.
         self.partition_numbers: dict[Column, Memory] = {}  # The present one of each loop.
 
@@ -98,7 +99,9 @@ class Translation:
         return count
 
     def bitmap(self, name: str) -> State[Bitmap]:
-        return self.program.once((Bitmap, name), lambda: self.program.state(Bitmap))
+        if name not in self.bitmaps:
+            self.bitmaps[name] = self.program.state(Bitmap)
+        return self.bitmaps[name]
 
 
 def count(fn: TaskFunction, counter: Memory, rows: Int | int = 1) -> None:

@@ -110,6 +110,13 @@ class Outlet:
             exchange.close_sender(fn, fn.task, self.port.at(fn), self._sender.at(fn))
 
 
+def range_of(fn: TaskFunction, node: physical.Exchange, row: Row, consumers: Int | int) -> Int:
+    values = [row[key.column] for key in node.range_keys]
+    descending = [key.descending for key in node.range_keys]
+    rank = rank_among(fn, values, node.splits, descending, counts_ties=True)
+    return (rank * consumers).quotient(len(node.splits) + 1)
+
+
 @translates(physical.Exchange)
 def _exchange(
     node: physical.Exchange, branch: BranchBuilder, translation: Translation
@@ -141,10 +148,7 @@ class Exchange(Translator[physical.Exchange]):
             case Routing.ROUND_ROBIN:
                 return outlet.next_in_turn(fn)
             case Routing.RANGE:
-                values = [row[key.column] for key in node.range_keys]
-                descending = [key.descending for key in node.range_keys]
-                rank = rank_among(fn, values, node.splits, descending, counts_ties=True)
-                return (rank * outlet.consumer_count(fn)).quotient(len(node.splits) + 1)
+                return range_of(fn, node, row, outlet.consumer_count(fn))
         return 0
 
     def _start_producers(self) -> None:

@@ -34,7 +34,7 @@ from headrace.jit import Array, Bool, Int, Label, Ptr
 from headrace.plan import physical
 from headrace.plan.expressions import Call, Column, Expr, columns_of, conjunction, conjuncts, walk
 from headrace.runtime import bitmap, memory
-from headrace.runtime.program import Assumption
+from headrace.runtime.program import Assumption, similar_row_counts
 from headrace.runtime.records import MORE
 from headrace.runtime.scan import next_vector, open_scan
 from headrace.runtime.scan_records import Form, Scan, ScanColumn, ScanFilter, Supplier
@@ -45,8 +45,6 @@ from headrace.storage.table import ColumnSummary, Table
 from headrace.storage.views import View
 from headrace.storage.words import word_to_float
 from headrace.types.sqltype import SqlType
-
-_SMALL_TABLE_ROWS = 64
 
 
 def _widened(summary: ColumnSummary, type: SqlType) -> ColumnSummary:
@@ -152,9 +150,7 @@ class TableScan(Translator[physical.Scan]):
             transient = self._is_paged and column.type.is_string
             low, high = summary.bounds or (0, 0)
             self._stored[column] = Shape(column.type, summary.nullable, low, high, transient)
-        rows = table.row_count
-        least = 0 if rows <= _SMALL_TABLE_ROWS else rows // 2
-        row_counts = range(least, max(2 * rows, _SMALL_TABLE_ROWS) + 1)
+        row_counts = similar_row_counts(table.row_count)
         resident_index = None if self._is_paged else self.node.source.id
         self.translation.assumptions.append(
             Assumption(self.node.table, row_counts, summaries, resident_index)

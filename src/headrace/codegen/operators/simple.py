@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 
 from headrace.codegen.builder import BranchBuilder, Memory, TaskFunction
 from headrace.codegen.expressions import evaluate, shapes_of, where
 from headrace.codegen.operators.base import Consumer, Translation, Translator, translates
+from headrace.codegen.packing import Packer
 from headrace.codegen.rows import Layout, Row, kept
 from headrace.codegen.values import comparing
 from headrace.codegen.values.value import Shape, SqlValue, any_null
@@ -185,19 +187,29 @@ class Bitmap(Translator[physical.Bitmap]):
         self._describe(self._source.shapes, self._source.max_rows)
 
     def _produce(self, emit: Consumer) -> None:
-        keys, storage = self.branch.state(Rows), self._storage([Shape.of(BIGINT)])
-
-        def consume(fn: TaskFunction, row: Row) -> None:
-            values = [row[key] for key in self.node.keys]
-            with fn.block() as block:
-                if (null := any_null(*(value.null for value in values))) is not None:
-                    block.leave_if(null)
-                storage.append(fn, keys.at(fn), [SqlValue(Shape.of(BIGINT), bitmap_key(values))])
-            emit(fn, row)
-
-        self._source.produce(consume)
+        storage = self._storage([Shape.of(BIGINT)])
+        if self.node.is_sent:
+            packer = Packer(self.branch, storage, name=self.node.name)
+            self._record_keys(packer.add, emit)
+            packer.close()
+            return
+        keys = self.branch.state(Rows)
+        self._record_keys(lambda fn, key: storage.append(fn, keys.at(fn), key), emit)
         with self.branch.chore() as fn:
             bitmap = self.translation.bitmap(self.node.name).at(fn)
             finish_bitmap(fn, fn.task, bitmap, keys.at(fn), storage.format(fn))
             if isinstance(self.node.input, physical.Exchange):
                 await_bitmap(fn, fn.task, bitmap)
+
+    def _record_keys(
+        self, record: Callable[[TaskFunction, list[SqlValue]], object], emit: Consumer
+    ) -> None:
+        def consume(fn: TaskFunction, row: Row) -> None:
+            values = [row[key] for key in self.node.keys]
+            with fn.block() as block:
+                if (null := any_null(*(value.null for value in values))) is not None:
+                    block.leave_if(null)
+                record(fn, [SqlValue(Shape.of(BIGINT), bitmap_key(values))])
+            emit(fn, row)
+
+        self._source.produce(consume)

@@ -17,8 +17,8 @@ from headrace.files.csv.inference import Doubt, Survey, decide, survey
 from headrace.files.csv.options import parse_options
 from headrace.files.csv.records import ByteRange
 from headrace.files.csv.text import CsvText
+from headrace.files.file import File
 from headrace.files.layout import FileColumn, Layout, Rowset, match_columns
-from headrace.files.paths import File
 from headrace.files.source import ColumnFacts, Source
 from headrace.functions import faults
 from headrace.types.sqltype import Field

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
+from typing import Any, SupportsIndex
 
 import pyarrow as pa
 import pyarrow.csv
@@ -25,14 +26,14 @@ from headrace.files.csv.records import (
     count_lines,
 )
 from headrace.files.csv.terminators import as_plain_csv
-from headrace.files.paths import File, pin
+from headrace.files.file import File, pin
 
 _READING = {"utf-8": "utf-8-sig"}
 
 
 class CsvText:
     def __init__(self, file: File, options: CsvOptions) -> None:
-        self.file = file
+        self.file, self._options = file, options
         is_ready = options.encoding == "utf-8" and options.is_plain
         self._utf8 = file if is_ready else self._transcode(options)
         if not options.is_plain:
@@ -47,6 +48,12 @@ class CsvText:
                 raise file.error(error) from None
             finally:
                 stream.detach()
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        """Another node cannot see a transcoded copy, and makes its own."""
+        if self._utf8 is self.file:
+            return super().__reduce_ex__(protocol)
+        return CsvText, (self.file, self._options)
 
     def _transcode(self, options: CsvOptions) -> File:
         """A copy as plain CSV in UTF-8, which lasts as long as this object."""
@@ -71,7 +78,7 @@ class CsvText:
                 finally:
                     stream.detach()
                 copy.write("\n")  # So that the copy of a lone byte-order mark is not empty.
-        return File(self.file.name, path, pin(path).version)
+        return replace(pin(path), name=self.file.name)
 
     def _read_structure(self, stream: io.TextIOWrapper, start: int, options: CsvOptions) -> None:
         line = options.first_row or 1
