@@ -8,7 +8,9 @@ from benchmarks.cluster.isolated import is_isolated
 
 
 @contextmanager
-def started_cluster(cpus: Sequence[int], memory: int, object_store: int) -> Iterator[Any]:
+def started_cluster(
+    cpus: Sequence[int], memory: int = 4 << 30, object_store: int = 512 << 20
+) -> Iterator[Any]:
     """A `ray.cluster_utils.Cluster` with a node for each of `cpus`. The sizes are of each."""
     if not is_isolated():
         raise RuntimeError("Start Ray only under `python -m benchmarks.cluster.isolated`.")

@@ -51,6 +51,13 @@ def test_a_sum_of_floats_that_is_read_twice_is_serial(column, reason):
     assert bool(plan.exchanges) == (reason is None)
 
 
+@pytest.mark.parametrize(("outer", "is_serial"), [("SELECT DISTINCT", True), ("SELECT", False)])
+def test_a_choice_among_equal_strings_that_is_read_twice_is_serial(outer, is_serial):
+    spelled = "SELECT COUNT(*) FROM sale WHERE shop > ASCII(t.name)"
+    plan = plan_of(f"SELECT ({spelled}) FROM ({outer} name FROM shop) AS t", dop=8)
+    assert (plan.serial_reason == "CouldNotGenerateValidParallelPlan") == is_serial
+
+
 @pytest.mark.parametrize("seed", range(100))
 def test_generated_query_has_a_sound_plan(seed):
     rng = random.Random(seed)

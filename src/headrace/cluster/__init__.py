@@ -1,6 +1,6 @@
 """Runs the stages of a distributed plan on the nodes of a Ray cluster.
 
-Only `link`, `dispatch` and `agent` import Ray, and only once a cluster is asked for.
+Only `link`, `members`, `dispatch` and `agent` import Ray, and only once a cluster is asked for.
 """
 
 from headrace.cluster.joining import join_cluster

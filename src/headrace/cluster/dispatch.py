@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import ray
 
-from headrace.cluster.link import Cluster, Node, loaded, node_failure
-from headrace.cluster.messages import CLUSTER_FAILED, Report, Request
+from headrace.cluster.members import Cluster, Node, loaded
+from headrace.cluster.messages import Report, Request, cluster_error
 from headrace.cluster.stages import (
     MixedAttemptsError,
     Outcome,
@@ -36,8 +36,11 @@ from headrace.storage.filed import IO_FAILED
 from headrace.types.sqltype import Value
 
 _ATTEMPTS = 3
-# A portion's own cost is that of a call, and of building its joins' tables once more.
-_MOST_ROWS_PER_CPU = 16_000_000
+# What a portion of a scan has for each CPU. More portions share the work out better, but each costs
+# a call, and builds the tables of its joins once more.
+_MOST_ROWS = 16_000_000
+_FEWEST_ROWS = 1_000_000
+_ROWS_PER_BUILT_ROW = 20
 _MOST_SENT_VALUES = 64_000_000
 _DRIVER = -1
 
@@ -51,6 +54,8 @@ class _Query:
 
 
 class _NodeFailedError(Exception):
+    """Not always the one that reports it, which may have lost an input with another."""
+
     def __init__(self, error: OperationalError) -> None:
         self.error = error
 
@@ -63,20 +68,18 @@ def run_stages(
     check: Callable[[], None],
 ) -> Outcome:
     """No row has left when this returns, so a query whose node is lost can start again."""
-    query, nodes = _Query(shipped, tables, variables, check), cluster.live_nodes(check)
-    for _ in range(_ATTEMPTS - 1):
+    query = _Query(shipped, tables, variables, check)
+    for attempts_left in reversed(range(_ATTEMPTS)):
+        nodes = cluster.live_nodes(check)
         try:
             return _Dispatch(cluster, nodes, query).run()
         except MixedAttemptsError:
-            continue
+            if not attempts_left:
+                raise
         except _NodeFailedError as failure:
-            before, nodes = nodes, cluster.live_nodes(query.check, is_stale=True)
-            if nodes == before:
+            if not (attempts_left and any(cluster.is_gone(node, check) for node in nodes)):
                 raise failure.error from None
-    try:
-        return _Dispatch(cluster, nodes, query).run()
-    except _NodeFailedError as failure:
-        raise failure.error from None
+    raise AssertionError("the last attempt returns or raises")
 
 
 class _Source(NamedTuple):
@@ -127,11 +130,13 @@ class _Dispatch:
             return 1
         nodes, sent = len(self._nodes), stage.plan.root.inputs[0]
         rows = sum(self._query.tables[s.table].row_count for s in stage.scans if s.is_dealt)
-        portions = max(
-            rows / (_MOST_ROWS_PER_CPU * self._plan.shape.dop),
-            sent.rows * len(sent.columns) / _MOST_SENT_VALUES,
+        cpu_rows = rows / nodes / self._plan.shape.dop
+        has_spare = cpu_rows >= 2 * (
+            _FEWEST_ROWS + _ROWS_PER_BUILT_ROW * sum(each.rows for each in stage.receives)
         )
-        return nodes * min(max(math.ceil(portions / nodes), 1), MOST_PORTIONS // nodes)
+        values = sent.rows * len(sent.columns) / nodes
+        rounds = max(1 + has_spare, cpu_rows / _MOST_ROWS, values / _MOST_SENT_VALUES)
+        return nodes * min(math.ceil(rounds), MOST_PORTIONS // nodes)
 
     def _sources(self, stage: Stage, portion: int) -> list[_Source]:
         lanes = [_Source(r.stage, portion * r.has_own_lane, r.stage) for r in stage.receives]
@@ -143,10 +148,10 @@ class _Dispatch:
         try:
             self._start_ready_stages()
             while self._calls:
-                self._finish(self._cluster.first_ready(list(self._calls), self._query.check))
+                self._finish(self._cluster.link.first_ready(list(self._calls), self._query.check))
             return self._collect()
         except BaseException:
-            for call in self._calls if ray.is_initialized() else ():
+            for call in self._calls if self._cluster.link.is_open else ():
                 ray.cancel(call)
             raise
 
@@ -176,6 +181,7 @@ class _Dispatch:
             self._query.shipped.cargo[number],
             [self._cluster.cargo_of(self._query.tables[name]) for name in stage.tables],
             self._parameters,
+            self._query.shipped.options,
             self._plan.shape.dop,
             portion,
             progress.count,
@@ -200,7 +206,7 @@ class _Dispatch:
         try:
             report: Report = ray.get(call)
         except ray.exceptions.RayError as error:
-            raise _NodeFailedError(node_failure(self._nodes[node], error)) from None
+            raise _NodeFailedError(self._nodes[node].failure(error)) from None
         if report.error:
             raise _placed(report.error, self._nodes[node])
         progress = self._progress[number]
@@ -215,11 +221,11 @@ class _Dispatch:
         stamps, references = self._inputs(last, 0, _DRIVER)
         waiting = list(references)
         while waiting:
-            waiting.remove(self._cluster.first_ready(waiting, self._query.check))
+            waiting.remove(self._cluster.link.first_ready(waiting, self._query.check))
         try:
             parcels = iter(ray.get(references))
         except ray.exceptions.RayError as error:
-            lost = OperationalError(f"The cluster lost the query's rows. {error}", CLUSTER_FAILED)
+            lost = cluster_error(f"The cluster lost the query's rows. {error}")
             raise _NodeFailedError(lost) from None
         runs = [packets_of([next(parcels) for _ in each], each) for each in stamps]
         keys = zip(last.received_bitmaps, runs[len(last.receives) :], strict=True)

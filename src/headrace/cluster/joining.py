@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import threading
 from importlib.util import find_spec
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING
 from headrace.errors import NOT_SUPPORTED, NotSupportedError, ProgrammingError
 
 if TYPE_CHECKING:
-    from headrace.cluster.link import Cluster
+    from headrace.cluster.members import Cluster
 
 # Ray takes some other words, such as 'local', as leave to start a cluster.
 _ADDRESS = re.compile(r"auto|([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}", re.ASCII)
@@ -23,11 +24,13 @@ def join_cluster(address: object, max_memory: int | None) -> Cluster:
     if find_spec("ray") is None:
         message = 'A cluster needs Ray. Install it with: pip install "headrace[ray]"'
         raise NotSupportedError(message, NOT_SUPPORTED)
+    if address == "auto":
+        address = os.environ.get("RAY_ADDRESS") or address
     if not (isinstance(address, str) and _ADDRESS.fullmatch(address)):
         raise ProgrammingError(
             f"cluster must be 'auto' or the HOST:PORT of a Ray cluster's head, not {address!r}."
         )
-    from headrace.cluster.link import Cluster
+    from headrace.cluster.members import Cluster
 
     with _joining:
         return Cluster.at(address, max_memory)

@@ -5,11 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from headrace.errors import Error
+from headrace.codegen import CodeOptions
+from headrace.errors import Error, OperationalError
 from headrace.storage.packets import Packet
 from headrace.types.sqltype import Value
 
 CLUSTER_FAILED = 17830
+
+
+def cluster_error(message: str) -> OperationalError:
+    return OperationalError(message, CLUSTER_FAILED)
 
 
 class Cargo(NamedTuple):
@@ -31,6 +36,7 @@ class Request(NamedTuple):
     stage: Cargo
     tables: Sequence[Cargo]
     parameters: Mapping[str, Value]
+    options: CodeOptions
     dop: int
     number: int
     portions: int

@@ -14,7 +14,6 @@ from typing import Any, TypeVar
 
 from headrace.cluster.messages import Cargo, Parcel, Report, Request
 from headrace.cluster.stages import CompiledStage, joined, packets_of, received_tables
-from headrace.codegen import CodeOptions
 from headrace.errors import Error, OperationalError
 from headrace.lru import LruCache
 from headrace.nesting import deep_recursion
@@ -111,7 +110,7 @@ class NodeEngine:
 
         def attempt(is_retry: bool) -> Execution:
             trusted_bytes = 0 if is_retry else self._runtime.trusted_bytes
-            program = compiled.program(tables, CodeOptions(), trusted_bytes)
+            program = compiled.program(tables, request.options, trusted_bytes)
             portion = Portion(request.number, request.portions, bitmaps, program in query.programs)
             query.programs.add(program)
             dop = min(request.dop, self._schedulers)

@@ -140,8 +140,8 @@ def _waits(of_tasks: Iterable[Mapping[str, Wait]]) -> dict[str, Wait]:
 
 def _traffic(work: RemoteWork) -> dict[int, Traffic]:
     traffic = {}
-    for id, (stage, own_id) in enumerate(work.plan.origins):
-        match work.plan.stages[stage].plan.operators[own_id]:
+    for id in range(len(work.plan.operators)):
+        match work.plan.origin_of(id):
             case Receive(stage=producer):
                 traffic[id] = work.traffic[producer]
             case Bitmap(name=name, is_sent=True):

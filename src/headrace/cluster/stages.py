@@ -89,8 +89,8 @@ class _StagePickler(pickle.Pickler):
 class ShippedPlan:
     """A distributed plan, as the plan cache keeps it."""
 
-    def __init__(self, plan: DistributedPlan) -> None:
-        self.plan = plan
+    def __init__(self, plan: DistributedPlan, options: CodeOptions) -> None:
+        self.plan, self.options = plan, options
         self.last = CompiledStage(plan.stages[-1])
         self.contents: list[bytes] = []
         self.parameters: set[str] = set()

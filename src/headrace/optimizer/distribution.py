@@ -48,7 +48,7 @@ from headrace.plan.physical import (
 )
 
 _MINOR_SCAN_SHARE = 1 / 8  # Of the largest scan's rows. Any scan with more is dealt out.
-_FEW_ROWS = 100_000  # The driver may take in so many, even to give fewer.
+_FEW_ROWS = 100_000  # So many may be gathered, and by the driver too, for work that gives fewer.
 _USEFUL_REDUCTION = 0.5  # Of a partial aggregate.
 _KEPT_PLANS = 3
 
@@ -106,7 +106,7 @@ class TransferPlacer(TransferBuilder):
         wholes = [each.whole for each in inputs]
         match operator:
             case Join():
-                if is_spread and any(each.spread for each in inputs) and self._is_routing_forced:
+                if is_spread and self._is_routing_forced:
                     return
                 if needs_own_stage(*wholes):
                     build = self._forms(_unsorted(operator.build))
@@ -122,7 +122,9 @@ class TransferPlacer(TransferBuilder):
                 return
             case Sort(limit=None) if inputs[0].spread:
                 yield from self._sorted_in_ranges(operator, inputs[0])
-        yield self._in_one(operator, *wholes)
+        # Many rows on one node could save a stage, but at the risk of an estimate that is low.
+        if not (is_spread and any(each.spread and each.whole.rows > _FEW_ROWS for each in inputs)):
+            yield self._in_one(operator, *wholes)
 
     def _sorted_in_ranges(self, sort: Sort, source: Forms) -> Iterator[Operator]:
         """The portions' rows then follow one another, and need no merging."""

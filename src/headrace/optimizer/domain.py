@@ -69,6 +69,7 @@ class Copier:
 
     def __init__(self) -> None:
         # A sum of floats depends on the order of its rows, which only a serial plan repeats.
+        # So does the spelling that stands for equal strings, such as 'a' and 'A'.
         self.needs_serial_plan = False
         self._copied = 0
 
@@ -139,6 +140,12 @@ def _supplier(node: Relation, needed: frozenset[Column], exact: bool) -> Relatio
     return node
 
 
+def _picks_a_spelling(node: Relation) -> bool:
+    return isinstance(node, Aggregate | Limit | Windowed) and any(
+        column.type.is_text for column in node.columns
+    )
+
+
 class Domain:
     """Detaches `subquery` from the rows of `outer_rows`, which must be used in their place."""
 
@@ -156,6 +163,8 @@ class Domain:
         self._columns = (*in_order(used), *(column for column, _ in spellings))
         self._source = computed(_supplier(outer, used, has_hazard(subquery)), spellings)
         self._copier = copier
+        if spellings and any(map(_picks_a_spelling, descendants(self._source))):
+            copier.needs_serial_plan = True
 
     def detach(self, node: Relation) -> Detached:
         return self._joined_back(*self._push(node))

@@ -12,7 +12,7 @@ from enum import Enum
 from functools import cached_property
 
 from headrace.plan.common import SortKey, TableRef
-from headrace.plan.physical import Bitmap, Exchange, Plan, Routing, Scan, Unary
+from headrace.plan.physical import Bitmap, Exchange, IndexJoin, Operator, Plan, Routing, Scan, Unary
 
 MOST_PORTIONS = 256  # A merging gather takes a thread for each.
 MOST_SHIPPED_BYTES = 256 << 20
@@ -105,6 +105,19 @@ class Stage:
     def is_spread(self) -> bool:
         return self.is_partitioned or any(scan.is_dealt for scan in self.scans)
 
+    @cached_property
+    def repeated(self) -> frozenset[Operator]:
+        """The operators that give all their rows in every portion."""
+        inner = {each.inner for each in self.plan.operators if isinstance(each, IndexJoin)}
+        dealt = {scan for scan in self.scans if scan.is_dealt}
+        repeated: set[Operator] = set()
+        for each in reversed(self.plan.operators) if self.is_spread else ():
+            is_shared_out = each.has_own_lane if isinstance(each, Receive) else each in dealt
+            if not is_shared_out and each not in inner:
+                if all(child in repeated or child in inner for child in each.inputs):
+                    repeated.add(each)
+        return frozenset(repeated)
+
     @property
     def lanes(self) -> int:
         return self.plan.root.lanes if isinstance(self.plan.root, Send) else 0
@@ -120,3 +133,10 @@ class DistributedPlan(Plan):
     stages: tuple[Stage, ...]
     origins: tuple[tuple[int, int], ...]
     shape: ClusterShape
+
+    def origin_of(self, id: int) -> Operator:
+        stage, own_id = self.origins[id]
+        return self.stages[stage].plan.operators[own_id]
+
+    def is_repeated(self, id: int) -> bool:
+        return self.origin_of(id) in self.stages[self.origins[id][0]].repeated

@@ -5,6 +5,8 @@ import os
 from collections import defaultdict
 from pathlib import Path
 
+DEFAULT_MEMORY_SHARE = 0.8  # Of a machine's or a node's, that an engine takes.
+
 
 def _cgroup_numbers(*names: str) -> list[int]:
     """The numbers in control-group files; none if a file is missing or sets no limit."""

@@ -18,6 +18,7 @@ from headrace.errors import OperationalError, ProgrammingError
 from headrace.files.source import Source
 from headrace.lru import LruCache
 from headrace.runtime import Execution, Runtime, cores_of_one_node, usable_cpus, usable_memory
+from headrace.runtime.hardware import DEFAULT_MEMORY_SHARE
 from headrace.runtime.runtime import automatic_workers, divided_memory
 from headrace.session.configuration import Configuration
 from headrace.session.store import DurableStore, Store
@@ -36,7 +37,6 @@ PLAN_CACHE_ENTRIES = 512
 
 _SESSION_IDS = range(51, 2**15)  # @@SPID is a smallint.
 _EXTERNAL_TABLES = 128
-_DEFAULT_MEMORY_SHARE = 0.8
 _SIZE = re.compile(r"\s*(\d{1,20}(?:\.\d{1,20})?)\s*(?:([KMGT])I?)?B?\s*", re.IGNORECASE)
 _UNITS = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
 
@@ -164,7 +164,7 @@ def _scheduler_count(schedulers: object) -> int:
 
 def _memory_bytes(size: object) -> int:
     if size is None:
-        return int(usable_memory() * _DEFAULT_MEMORY_SHARE)
+        return int(usable_memory() * DEFAULT_MEMORY_SHARE)
     if type(size) is int:
         count = size
     elif isinstance(size, str) and (spelled := _SIZE.fullmatch(size)):

@@ -215,7 +215,8 @@ class Planner:
             bound = bound.query
         if isinstance(plan, DistributedPlan):
             row_counts = {name: table.row_count for name, table in catalog.tables.items()}
-            return DistributedQuery(ShippedPlan(plan), bound.target, planning_seconds, row_counts)
+            shipped = ShippedPlan(plan, self._engine.code_options)
+            return DistributedQuery(shipped, bound.target, planning_seconds, row_counts)
         program = compile_plan(
             plan, catalog.tables, self._engine.code_options, self._engine.runtime.trusted_bytes
         )

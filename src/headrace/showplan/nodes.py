@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from headrace.plan.distributed import DistributedPlan
 from headrace.plan.physical import (
     Exchange,
     IndexJoin,
@@ -42,6 +43,7 @@ class Node:
     outputs: str
     is_parallel: bool
     executions: float  # Estimated: more than one on the inner side of nested loops.
+    is_repeated: bool  # On a cluster: every portion of its stage has all its rows.
 
     @property
     def total_rows(self) -> float:
@@ -80,6 +82,7 @@ def nodes_of(plan: Plan, writer: Writer | None = None) -> list[Node]:
             writer.list(operator.columns),
             is_parallel or isinstance(operator, Exchange),
             executions,
+            isinstance(plan, DistributedPlan) and plan.is_repeated(len(nodes)),
         )
         nodes.append(node)
         if isinstance(operator, Exchange):

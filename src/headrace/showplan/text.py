@@ -74,6 +74,8 @@ def _short_line(node: Node, counters: Sequence[ThreadCounters], notes: Sequence[
     details = [description.logical] if description.physical in _SHOW_THEIR_USE else []
     if isinstance(operator, Scan):
         details = [operator.table.name, *(f"PROBE {probe.bitmap}" for probe in operator.probes)]
+        if node.is_repeated:
+            details.append("in every portion")
         if operator.source.partitioning:
             details.append(f"partitions {spelled_runs(partitions_read(counters))}")
     elif isinstance(operator, Exchange) and operator.routing is not None:

@@ -72,15 +72,18 @@ def _cluster(plan: Plan, profile: Profile | None) -> Element | None:
     return element("InternalInfo", element("Cluster", *nodes, LocalPlanReason=plan.local_reason))
 
 
-def _network(node: Node, traffic: Traffic | None) -> Element | None:
-    if not (traffic or isinstance(node.operator, Transfer)):
+def _on_cluster(node: Node, traffic: Traffic | None) -> Element | None:
+    is_transfer = isinstance(node.operator, Transfer)
+    if not (traffic or is_transfer or node.is_repeated):
         return None
-    sent = element(
-        "Network",
+    facts = element(
+        "Cluster",
+        BetweenNodes=is_transfer or None,
+        InEveryPortion=node.is_repeated or None,
         SentBytes=traffic and traffic.packed,
         BytesBetweenNodes=traffic and traffic.crossed,
     )
-    return element("InternalInfo", sent)
+    return element("InternalInfo", facts)
 
 
 def _execution(plan: Plan, profile: Profile) -> list[Element | None]:
@@ -130,7 +133,7 @@ def _operator(
         _spill_warning(node, spill) if spill else None,
         element("RunTimeInformation", *map(_thread, threads)) if threads else None,
         _partitions(threads) if threads and is_partitioned else None,
-        _network(node, profile.traffic.get(node.id) if profile else None),
+        _on_cluster(node, profile.traffic.get(node.id) if profile else None),
         operators.details(operator, inputs),
         NodeId=node.id,
         PhysicalOp=node.description.physical,

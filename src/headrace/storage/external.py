@@ -34,18 +34,18 @@ class ExternalTable(Table):
         self.source = source
         self._pieces = [piece for piece in source.pieces if piece.row_count]
         self._pool = pool
-        self._readings: Counter[int] = Counter()  # By column.
+        self._readings: Counter[tuple[int, int]] = Counter()  # By segment and column.
         super().__init__(source.fields, [piece.row_count for piece in self._pieces])
 
     def read(self, ordinals: Sequence[int], is_copied: bool = False) -> Reading:
         """A large column is kept only once it is read twice, as fresh memory is slow to fill."""
         column_bytes = self.row_count * _USUAL_VALUE_BYTES
         is_passing = column_bytes * len(ordinals) > self._pool.capacity
-        self._readings.update(ordinals)
 
-        def is_kept(ordinal: int) -> bool:
+        def is_kept(segment: int, ordinal: int) -> bool:
+            self._readings[segment, ordinal] += 1
             is_small = column_bytes <= _LARGE_COLUMN_BYTES
-            return not is_copied and (is_small or self._readings[ordinal] > 1)
+            return not is_copied and (is_small or self._readings[segment, ordinal] > 1)
 
         load = partial(self.load, ordinals=ordinals, is_passing=is_passing, is_kept=is_kept)
         return _PieceReading(super().read(ordinals).directories, load)
@@ -55,7 +55,7 @@ class ExternalTable(Table):
         segment: int,
         ordinals: Sequence[int],
         is_passing: bool = False,
-        is_kept: Callable[[int], bool] = lambda ordinal: True,
+        is_kept: Callable[[int, int], bool] = lambda segment, ordinal: True,
     ) -> tuple[int, list[Chunk]]:
         """The number of rows in a segment and, unless that is zero, the given columns."""
         piece = self._pieces[segment]
@@ -74,7 +74,7 @@ class ExternalTable(Table):
         for ordinal, array in zip(missing, arrays, strict=True):
             chunks[ordinal] = encode(array, self.fields[ordinal].type)
             self._verify(piece, ordinal, chunks[ordinal])
-            if is_kept(ordinal):
+            if is_kept(segment, ordinal):
                 self._pool.put(keys[ordinal], chunks[ordinal], is_passing=is_passing)
         return rows, [chunks[ordinal] for ordinal in ordinals]
 

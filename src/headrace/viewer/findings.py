@@ -56,7 +56,7 @@ class Finding:
 def findings_of(statement: Statement) -> list[Finding]:
     plan = _Plan(statement)
     rules = (_spills, _skew, _idle_threads, _serial_zones, _python_functions, _slow_reader)
-    more = (_lowered_dop, _bad_estimates, _useless_bitmaps, _serial_plan)
+    more = (_lowered_dop, _bad_estimates, _useless_bitmaps, _serial_plan, _local_plan)
     return [each for rule in (*rules, *more) for each in list(rule(plan))[:_MOST_OF_A_KIND]]
 
 
@@ -77,7 +77,8 @@ class _Plan:
 
     def is_shared_work(self, operator: Operator) -> bool:
         is_notable = operator.rows >= max(_MANY_ROWS, _NOTABLE_SHARE * self.by_rows[0].rows)
-        return is_notable and len(operator.threads) > 1 and operator.routing != "Broadcast"
+        is_copy = operator.routing == "Broadcast" or operator.is_repeated
+        return is_notable and len(operator.threads) > 1 and not is_copy
 
 
 def _percent(part: float, whole: float) -> str:
@@ -121,9 +122,9 @@ def _skew(plan: _Plan) -> Iterator[Finding]:
     for operator in sorted(origins, key=lambda operator: -operator.rows):
         least, *_, most = sorted(operator.threads, key=lambda thread: thread.rows)
         evidence = (
-            f"Thread {most.number} has {most.rows:,.0f} of {operator.rows:,.0f} rows "
+            f"Thread {most.name} has {most.rows:,.0f} of {operator.rows:,.0f} rows "
             f"({_percent(most.rows, operator.rows)}, where an even share is "
-            f"{_percent(1, len(operator.threads))}), and thread {least.number} has "
+            f"{_percent(1, len(operator.threads))}), and thread {least.name} has "
             f"{least.rows:,.0f}."
         )
         remedy = "Spread the rows before it, or split the query by ranges of its input."
@@ -139,8 +140,8 @@ def _idle_threads(plan: _Plan) -> Iterator[Finding]:
         if not shared:
             continue
         busiest = max(shared, key=lambda operator: operator.rows)
-        numbers = {thread.number for thread in busiest.threads}
-        idle = numbers - {t.number for each in shared for t in each.threads if t.rows}
+        numbers = {thread.name for thread in busiest.threads}
+        idle = numbers - {t.name for each in shared for t in each.threads if t.rows}
         # A brief scan may be over before one of its threads has had a turn.
         is_scan = plan.statement.is_own and any(not plan.inputs[each.id] for each in shared)
         longest = max(thread.cpu or 0 for each in shared for thread in each.threads)
@@ -223,7 +224,9 @@ def _bad_estimates(plan: _Plan) -> Iterator[Finding]:
     for operator in reversed(plan.statement.operators):
         rows, expected = operator.rows, operator.estimated_rows
         # These pass on fewer rows, or more, by design.
-        is_exempt = operator.is_exchange or operator.logical in _NOT_ESTIMATED
+        is_exempt = (
+            operator.is_exchange or operator.is_repeated or operator.logical in _NOT_ESTIMATED
+        )
         is_cut = rows < expected and (operator.probes or operator.id in plan.may_stop_early)
         is_far = max(rows, expected) >= max(_BAD_FACTOR * min(rows, expected), _BAD_ROWS)
         if any(each.id in wrong for each in plan.inputs[operator.id]):
@@ -277,3 +280,9 @@ def _serial_plan(plan: _Plan) -> Iterator[Finding]:
             evidence = "It is within the cost threshold, or no parallel plan was cheaper."
         remedy = "If it is slow, try OPTION (USE HINT('ENABLE_PARALLEL_PLAN_PREFERENCE'))."
     yield Finding("serial plan", "The plan is serial", evidence, remedy)
+
+
+def _local_plan(plan: _Plan) -> Iterator[Finding]:
+    if reason := plan.statement.local_reason:
+        remedy = "Nodes take costly queries that read files, or the tables of a folder they share."
+        yield Finding("local plan", "The statement is not run on the cluster", reason, remedy)

@@ -10,6 +10,10 @@ from dataclasses import dataclass, field
 from headrace.plan.profile import Span
 
 
+def thread_name(number: int, node: int) -> str:
+    return f"{number} of cluster node {node}" if node else str(number)
+
+
 @dataclass
 class Thread:
     number: int
@@ -17,6 +21,11 @@ class Thread:
     rows_read: float | None = None
     cpu: float | None = None
     has_run: bool = True
+    node: int = 0  # Of a cluster, from 1.
+
+    @property
+    def name(self) -> str:
+        return thread_name(self.number, self.node)
 
 
 @dataclass
@@ -47,6 +56,10 @@ class Operator:
     probes: list[Probe] = field(default_factory=list)
     has_spilled: bool = False
     spilled_bytes: float | None = None
+    is_between_nodes: bool = False
+    is_repeated: bool = False  # Every portion of its stage has all its rows.
+    sent_bytes: float | None = None
+    bytes_between_nodes: float | None = None
     details: list[tuple[str, str]] = field(default_factory=list)
 
     @property
@@ -92,6 +105,8 @@ class Statement:
     compile: float | None = None
     memory_bytes: float | None = None
     waits: dict[str, float] = field(default_factory=dict)
+    nodes: list[str] = field(default_factory=list)  # Of a cluster, from number 1.
+    local_reason: str = ""
     # Only of a query that has just run here.
     is_own: bool = False
     cost_threshold: float | None = None

@@ -13,7 +13,7 @@ from headrace.showplan import PlannedStatement, nodes_of, plan_xml
 from headrace.showplan.expressions import Writer, literal
 from headrace.showplan.nodes import writer_for
 from headrace.types.sqltype import Value
-from headrace.viewer.model import Lane, Probe, PythonFunction, Statement
+from headrace.viewer.model import Lane, Probe, PythonFunction, Statement, thread_name
 from headrace.viewer.sqlplan import read_statements
 
 _COMMON_SHARE = 0.05
@@ -74,7 +74,11 @@ def _lanes(run: Run, profile: Profile) -> list[Lane]:
     return [
         *([Lane("Compiler", None, spans)] if spans else []),
         *(
-            Lane(f"Thread {task.thread}", task.branch, in_milliseconds(task.spans))
+            Lane(
+                f"Thread {thread_name(task.thread, task.node)}",
+                task.branch,
+                in_milliseconds(task.spans),
+            )
             for task in profile.tasks
         ),
     ]

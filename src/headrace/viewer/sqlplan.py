@@ -62,6 +62,7 @@ def _number(element: Element | None, name: str, unit: float = 1) -> float | None
 
 def _statement(statement: Element, plan: Element, top: Element) -> Statement:
     times, dop = plan.find("QueryTimeStats"), _number(plan, "DegreeOfParallelism")
+    cluster = next(plan.iterfind("InternalInfo/Cluster"), Element(""))
     return Statement(
         text=statement.get("StatementText", "").strip(),
         operators=_operators(top),
@@ -76,6 +77,8 @@ def _statement(statement: Element, plan: Element, top: Element) -> Statement:
             wait.get("WaitType", ""): _number(wait, "WaitTimeMs") or 0.0
             for wait in plan.iterfind("WaitStats/Wait")
         },
+        nodes=[node.get("Name", "") for node in cluster],
+        local_reason=cluster.get("LocalPlanReason", ""),
     )
 
 
@@ -114,7 +117,10 @@ def _operator(element: Element, parts: list[Element], id: int, parent: int | Non
     executions = 1 + sum(_number(element, f"Estimate{n}") or 0 for n in ("Rebinds", "Rewinds"))
     writes = [_number(part, "WritesToTempDb", _PAGE_BYTES) for part in parts]
     tests = [part for part in named("Intrinsic") if part.get("FunctionName") == "PROBE"]
-    threads = sorted(map(_thread, named("RunTimeCountersPerThread")), key=lambda t: t.number)
+    threads = sorted(
+        map(_thread, named("RunTimeCountersPerThread")), key=lambda t: (t.node, t.number)
+    )
+    cluster = next(iter(named("Cluster")), Element(""))
     if len(threads) > 1 and threads[0].number == 0 and not threads[0].rows:
         del threads[0]  # The coordinator, which SQL Server lists under parallel operators too.
     return Operator(
@@ -132,6 +138,10 @@ def _operator(element: Element, parts: list[Element], id: int, parent: int | Non
         probes=[Probe(name) for name in _bitmaps([*tests, *named("ProbeColumn")])],
         has_spilled=any(writes) or bool(named("SpillToTempDb")),
         spilled_bytes=sum(filter(None, writes)) or None,
+        is_between_nodes="BetweenNodes" in cluster.attrib,
+        is_repeated="InEveryPortion" in cluster.attrib,
+        sent_bytes=_number(cluster, "SentBytes"),
+        bytes_between_nodes=_number(cluster, "BytesBetweenNodes"),
         details=_details(element),
     )
 
@@ -139,7 +149,8 @@ def _operator(element: Element, parts: list[Element], id: int, parent: int | Non
 def _thread(counters: Element) -> Thread:
     number, rows = (_number(counters, name) or 0 for name in ("Thread", "ActualRows"))
     rows_read, cpu = _number(counters, "ActualRowsRead"), _number(counters, "ActualCPUms")
-    return Thread(int(number), rows, rows_read, cpu, _number(counters, "ActualExecutions") != 0)
+    has_run, node = _number(counters, "ActualExecutions") != 0, _number(counters, "BrickId") or 0
+    return Thread(int(number), rows, rows_read, cpu, has_run, int(node))
 
 
 def _bitmaps(elements: Iterable[Element]) -> list[str]:

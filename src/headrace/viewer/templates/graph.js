@@ -136,13 +136,13 @@ class Graph {
       : `est. ${expected} rows`;
     const radius = operator.physical === "Parallelism" ? 16 : 5;
     const box = svg("g", {
-      class: "operator", "data-id": operator.id, tabindex: 0, role: "button",
+      class: operator.is_between_nodes ? "operator transfer" : "operator", "data-id": operator.id, tabindex: 0, role: "button",
       transform: `translate(${x} ${y})`, style: `--hue: ${hue}; --saturation: ${saturation}%`,
     },
     svg("rect", { class: "box", width: BOX.width, height: boxHeight(operator), rx: radius }),
     line("name", 21, titleOf(operator)), line("note", 39, subtitleOf(operator)), line("rows", 57, counts),
     ...threadBars(operator.threads),
-    ...operator.probes.map((probe, at) => line("probe", BOX.height + at * BOX.line + 6, probeText(probe))));
+    ...footnotes(operator).map((text, at) => line("probe", BOX.height + at * BOX.line + 6, text)));
     if (isFlagged) {
       box.append(svg("circle", { class: "flag", cx: BOX.width - 4, cy: 4, r: 9 }),
         svg("text", { class: "mark", x: BOX.width - 4, y: 8 }, "!"));
@@ -161,7 +161,12 @@ class Graph {
   }
 }
 
-const boxHeight = (operator) => BOX.height + operator.probes.length * BOX.line;
+function footnotes({ probes, is_between_nodes, bytes_between_nodes }) {
+  if (bytes_between_nodes !== null) return [`${size(bytes_between_nodes)} between nodes`];
+  return is_between_nodes ? ["between nodes"] : probes.map(probeText);
+}
+
+const boxHeight = (operator) => BOX.height + footnotes(operator).length * BOX.line;
 const titleOf = (operator) => (operator.physical === "Parallelism" ? operator.logical : operator.physical);
 
 function subtitleOf({ physical, logical, routing, keys, subject, bitmaps, details }) {
@@ -185,6 +190,6 @@ function threadBars(threads) {
     return svg("rect", {
       class: thread.rows ? "bar" : "bar idle", x: BOX.padding + number * step,
       y: BOX.height - 11 - height, width: step * 0.82, height,
-    }, svg("title", {}, `Thread ${thread.number}: ${whole(thread.rows)} rows`));
+    }, svg("title", {}, `${thread.node ? `Cluster node ${thread.node}, t` : "T"}hread ${thread.number}: ${whole(thread.rows)} rows`));
   });
 }

@@ -27,7 +27,7 @@ function showOperator(id, reveals) {
     bitmap, tested === null ? "Probed here" : `Removed ${whole(removed)} of ${whole(tested)} rows tested`,
   ]);
   const counters = threads.map((thread) => [
-    `${thread.number}`, whole(thread.rows), ifKnown(thread.rows_read, whole), ifKnown(thread.cpu, duration),
+    thread.node ? `${thread.node}` : null, `${thread.number}`, whole(thread.rows), ifKnown(thread.rows_read, whole), ifKnown(thread.cpu, duration),
   ]);
   graph.select(id, reveals);
   showDetails(
@@ -36,11 +36,14 @@ function showOperator(id, reveals) {
       ["Node", `${operator.node_id}, in a ${operator.is_parallel ? "parallel" : "serial"} branch`],
       ["Rows", `${threads.length ? `${whole(rowsOf(operator))} actual, ` : ""}${whole(operator.estimated_rows)} estimated`],
       ["Routing", operator.routing],
+      ["Sent", ifKnown(operator.sent_bytes, size)],
+      ["Between nodes", ifKnown(operator.bytes_between_nodes, size)],
+      ["Repeated", operator.is_repeated ? "Every portion of its stage has all its rows" : null],
       ["Commonest key", operator.common_key],
       ["Spilled", operator.has_spilled ? ifKnown(operator.spilled_bytes, megabytes) ?? "Yes" : null],
       ...probes,
     ]),
-    table(["Thread", "Rows", "Rows read", "CPU with inputs"], counters),
+    table(["Cluster node", "Thread", "Rows", "Rows read", "CPU with inputs"], counters),
     definitions(operator.details),
   );
 }
@@ -70,6 +73,8 @@ function showStatement(number) {
     ["CPU", ifKnown(statement.cpu, duration)],
     ["to plan and compile", statement.compile ? duration(statement.compile) : null],
     ["threads a branch (DOP)", ifKnown(statement.dop, whole)],
+    ["cluster nodes", statement.nodes.length ? whole(statement.nodes.length) : null],
+    ["between nodes", statement.nodes.length ? size(sum(statement.operators.map((o) => o.bytes_between_nodes))) : null],
     ["memory", ifKnown(statement.memory_bytes, megabytes)],
     ["operators", whole(statement.operators.length)],
     ["plan", isActual ? null : "Estimated"],
@@ -80,9 +85,11 @@ function showStatement(number) {
   const note = (text) => html("p", { class: "empty" }, text);
   const cards = statement.findings.map(findingCard);
   byId("findings").replaceChildren(...(cards.length ? cards : [note("Nothing stands out.")]));
+  const nodes = statement.nodes.map((name, at) => [`${at + 1}`, name]);
   const waits = Object.entries(statement.waits).map(([name, time]) => [name, duration(time)]);
   byId("details").replaceChildren(
     note("Click an operator or a lane. Drag to pan, and scroll to zoom."),
+    ...(nodes.length ? [html("h3", {}, "Cluster"), table(["Node", "Address"], nodes)] : []),
     ...(waits.length ? [html("h3", {}, "Waits of all threads"), table(["Wait", "Time"], waits)] : []));
   timeline.draw(statement);
   graph.draw(statement);
