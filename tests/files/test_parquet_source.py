@@ -185,7 +185,7 @@ def test_refusals(tmp_path):
     with pytest.raises(OperationalError, match="No file to read matches"):
         open_path(tmp_path / "*.parquet")
     with pytest.raises(NotSupportedError, match="URL"):
-        open_files(["s3://example/t.parquet"], None, {}, None)
+        open_files(["ftp://example/t.parquet"], None, {}, None)
     path = write(tmp_path / "t.data", {"n": [1]})
     with pytest.raises(OperationalError, match="FORMAT ="):
         open_path(path)

@@ -208,6 +208,13 @@ def test_files_elsewhere(confined, tmp_path):
         assert number_of(confined, f"SELECT 2 AS n INTO '{tmp_path}/{path}'") == 4861, path
 
 
+def test_no_urls(confined, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path / "in")  # As a path, the URL would be within the allowed folder.
+    assert number_of(confined, "SELECT 2 AS n INTO 's3://'") == 4861
+    with pytest.raises(Exception, match="Access to 's3://' is denied"):
+        rows(confined, "SELECT * FROM 's3://'")
+
+
 def test_no_files_by_default(db, tmp_path):
     (tmp_path / "a.csv").write_text("n\n1\n")
     assert number_of(db, f"SELECT * FROM '{tmp_path}/a.csv'") == 4861

@@ -153,11 +153,16 @@ def test_unfit_parameters_are_refused_before_anything_runs(con, sql, parameters,
         con.execute("SELECT * FROM t")
 
 
+def test_a_cluster_without_ray_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    with pytest.raises(headrace.NotSupportedError, match=r'pip install "headrace\[ray\]"'):
+        headrace.connect(cluster="127.0.0.1:6379")
+
+
 @pytest.mark.parametrize(
     ("arguments", "error", "complaint"),
     [
         ({"database": 7}, headrace.ProgrammingError, "path of a folder"),
-        ({"cluster": "somewhere"}, headrace.NotSupportedError, "cluster"),
         ({"timeout": -1}, headrace.ProgrammingError, "number of seconds"),
         ({"schedulers": 0}, headrace.ProgrammingError, "from 1 to"),
         ({"schedulers": True}, headrace.ProgrammingError, "from 1 to"),

@@ -37,8 +37,13 @@ def _reach(address: str, what: str) -> str:
         raise cluster_error(f"{what} at {address} does not answer: {cause}.") from None
 
 
-def _driver_id() -> str | None:
-    return ray.get_runtime_context().get_worker_id() if ray.is_initialized() else None
+def _attachment() -> object:
+    """What each `ray.init` makes anew, and `ray.shutdown` drops.
+
+    Ray's ids will not do: they repeat from one cluster to the next, and asking for one while
+    another thread shuts Ray down ends the process.
+    """
+    return ray._private.worker.global_worker.node
 
 
 class Link:
@@ -47,9 +52,11 @@ class Link:
     _current: Link | None = None
 
     def __init__(self, is_own: bool) -> None:
+        self._attachment, self._is_own = _attachment(), is_own
+        if self._attachment is None:
+            raise ProgrammingError("Ray Client cannot be used. Run on a node of the cluster.")
         context = ray.get_runtime_context()
         self.head = str(context.gcs_address)
-        self._driver, self._is_own = _driver_id(), is_own
         self._leaving = threading.Lock()
         self._has_left = False
         own = next(each for each in ray.nodes() if each["NodeID"] == context.get_node_id())
@@ -84,7 +91,7 @@ class Link:
             self.check()
         except OperationalError:
             with self._leaving:
-                if self._is_own and self._driver == _driver_id():
+                if self._is_own and self.is_open:
                     self._has_left = True
                     ray.shutdown()
             return False
@@ -102,7 +109,7 @@ class Link:
 
     @property
     def is_open(self) -> bool:
-        return not self._has_left and self._driver == _driver_id()
+        return not self._has_left and self._attachment is _attachment()
 
     def check(self) -> None:
         if not self.is_open:

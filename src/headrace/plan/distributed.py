@@ -113,9 +113,9 @@ class Stage:
         repeated: set[Operator] = set()
         for each in reversed(self.plan.operators) if self.is_spread else ():
             is_shared_out = each.has_own_lane if isinstance(each, Receive) else each in dealt
-            if not is_shared_out and each not in inner:
-                if all(child in repeated or child in inner for child in each.inputs):
-                    repeated.add(each)
+            has_all = all(child in repeated or child in inner for child in each.inputs)
+            if has_all and not is_shared_out and each not in inner:
+                repeated.add(each)
         return frozenset(repeated)
 
     @property
