@@ -4,14 +4,19 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# Ray's defaults contact outside addresses, so it starts only where there is nothing but loopback.
+ISOLATED := $(BIN)/python -m benchmarks.cluster.isolated
 
-.PHONY: demo test lint bench techniques scripts server sqllogictest stress
+.PHONY: demo test cluster-test lint bench techniques scripts server cluster sqllogictest stress
 
 demo: $(VENV)/.product
 	$(BIN)/headrace demo
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -n auto $(ARGS)
+
+cluster-test: $(VENV)/.cluster
+	$(ISOLATED) $(BIN)/pytest tests/cluster $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -31,6 +36,9 @@ scripts: $(VENV)/.dev
 server: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.server
 
+cluster: $(VENV)/.cluster
+	$(ISOLATED) $(BIN)/python -m benchmarks.cluster $(ARGS)
+
 sqllogictest: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.sqllogictest $(ARGS)
 
@@ -47,3 +55,7 @@ $(VENV)/.product: pyproject.toml | $(BIN)/pip
 $(VENV)/.dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[dev]"
 	touch $@ $(VENV)/.product
+
+$(VENV)/.cluster: $(VENV)/.dev
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[ray]" "moto[server]"
+	touch $@

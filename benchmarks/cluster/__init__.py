@@ -1,1 +1,1 @@
-"""Measures Headrace on a Ray cluster of two nodes on this machine."""
+"""Measures Headrace on a Ray cluster on this machine."""

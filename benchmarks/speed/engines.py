@@ -51,6 +51,12 @@ def open_duckdb(
     return connection
 
 
+def touch_tables(folder: Path) -> None:
+    """No engine then has a footer or a column from an earlier query."""
+    for path in folder.glob("*.parquet"):
+        path.touch()
+
+
 def quoted(path: Path) -> str:
     return "'" + str(path).replace("'", "''") + "'"
 

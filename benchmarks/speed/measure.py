@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.speed.answers import Answer
-from benchmarks.speed.engines import Storage, open_duckdb, open_headrace
+from benchmarks.speed.engines import Storage, open_duckdb, open_headrace, touch_tables
 from benchmarks.speed.queries import Query
 from benchmarks.timing import WARM_UP_RUNS
 from headrace.runtime import finish_background_compiles
@@ -24,19 +24,20 @@ Table = dict[str, dict[str, float]]  # By heading, then by query.
 Run = Callable[[], Any]
 
 
-def _milliseconds(run: Run) -> tuple[float, Any]:
+def timed(run: Run) -> tuple[float, Any]:
+    """Its milliseconds, and its result."""
     start = time.perf_counter()
     result = run()
     return (time.perf_counter() - start) * 1000, result
 
 
-def _warm_in_turn(*runs: Run) -> list[float]:
+def warm_in_turn(*runs: Run) -> list[float]:
     """The median warm time of each. They take turns, to share any noise."""
     for run in runs:
         for _ in range(WARM_UP_RUNS - 1):
             run()
     finish_background_compiles()
-    rounds = [[_milliseconds(run)[0] for run in runs] for _ in range(TIMED_RUNS)]
+    rounds = [[timed(run)[0] for run in runs] for _ in range(TIMED_RUNS)]
     finish_background_compiles()
     return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
@@ -79,11 +80,10 @@ class Race:
     def against_duckdb(self, query: Query) -> dict[str, float]:
         ours, theirs = self._runs(query)
         if self._workload.storage is Storage.PARQUET:
-            for path in self._workload.folder.glob("*.parquet"):
-                path.touch()  # Neither engine then has a footer or a column from an earlier query.
-        their_first = _milliseconds(theirs)[0]
-        our_first, first_rows = _milliseconds(ours)
-        our_warm, their_warm = _warm_in_turn(ours, theirs)
+            touch_tables(self._workload.folder)
+        their_first = timed(theirs)[0]
+        our_first, first_rows = timed(ours)
+        our_warm, their_warm = warm_in_turn(ours, theirs)
         answer = Answer(query, self._duckdb)
         answer.check(first_rows)
         answer.check(ours())
@@ -106,7 +106,7 @@ class Race:
                 self._ours(serial_text)
                 beside.result()
 
-            serial, parallel, both = _warm_in_turn(
+            serial, parallel, both = warm_in_turn(
                 *(partial(self._ours, query.at_maxdop(count)) for count in (1, 2)), side_by_side
             )
         return {
@@ -133,13 +133,13 @@ class Race:
             self._session.engine.runtime.record_timelines(records)
             self._ours(query.text)
 
-        times = _warm_in_turn(*(partial(run, records) for records in [False, True] * 6))
+        times = warm_in_turn(*(partial(run, records) for records in [False, True] * 6))
         without, recording = statistics.median(times[::2]), statistics.median(times[1::2])
         return {"without": without, "with": recording, "ratio": recording / without}
 
     def beside_busy_thread(self, query: Query) -> dict[str, float]:
         with _busy_python_thread():
-            ours, theirs = _warm_in_turn(*self._runs(query))
+            ours, theirs = warm_in_turn(*self._runs(query))
         return {"warm": ours, "DuckDB warm": theirs, "warm ratio": ours / theirs}
 
 

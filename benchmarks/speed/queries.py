@@ -27,6 +27,9 @@ class Query:
     def at_maxdop(self, maxdop: int) -> str:
         return f"{self.text}\nOPTION (MAXDOP {maxdop})"
 
+    def hinted(self, *hints: str) -> str:
+        return f"{self.text}\nOPTION (USE HINT({', '.join(map(repr, hints))}))"
+
     @cached_property
     def tree(self) -> exp.Query:
         """With what sqlglot would mistranslate put right."""
