@@ -232,6 +232,7 @@ class _Dispatch:
         work = RemoteWork(
             self._plan,
             tuple(node.name for node in self._nodes),
+            sum(min(node.cpus, self._plan.shape.dop) for node in self._nodes),
             [list(progress.runs.values()) for progress in self._progress],
             self._traffic(),
             self._started,

@@ -53,7 +53,7 @@ def whole_profile(work: RemoteWork, last: Profile, last_start: float) -> Profile
     branches = {place: number for number, place in enumerate(dict.fromkeys(places))}
     spills = (_spill(stages[stage], id) for stage, id in plan.origins)
     return Profile(
-        dop=len(work.nodes) * plan.shape.dop,
+        dop=work.dop,
         operators=tuple(_counters(stages[stage], id) for stage, id in plan.origins),
         tasks=_tasks(stages, branches),
         peak_memory=max(part.profile.peak_memory for part in parts),

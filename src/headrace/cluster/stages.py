@@ -116,6 +116,7 @@ class RemoteWork:
 
     plan: DistributedPlan
     nodes: tuple[str, ...]
+    dop: int  # Of all the nodes together.
     runs: Sequence[Sequence[PortionRun]]  # By stage.
     traffic: Mapping[int | str, Traffic]  # By the stage that sent it, or the name of a bitmap.
     started: float

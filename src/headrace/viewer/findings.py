@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from headrace.viewer.model import Operator, Statement
@@ -99,12 +99,22 @@ def _spills(plan: _Plan) -> Iterator[Finding]:
         )
 
 
-def _is_uneven(plan: _Plan, operator: Operator) -> bool:
-    if not plan.is_shared_work(operator):
-        return False
-    rows = [thread.rows for thread in operator.threads]
+def _is_uneven(rows: Collection[float]) -> bool:
     is_busy = max(rows) * len(rows) >= _BUSIEST_OVER_EVEN * sum(rows)
-    return is_busy and max(rows) >= _BUSIEST_OVER_LEAST * min(rows)
+    return is_busy and max(rows) >= _BUSIEST_OVER_LEAST * min(rows) and sum(rows) >= _MANY_ROWS
+
+
+def _uneven_shares(operator: Operator) -> dict[str, float]:
+    """A transfer routes rows among nodes, and any other exchange among the threads of one."""
+    groups: defaultdict[int, defaultdict[str, float]] = defaultdict(lambda: defaultdict(float))
+    for thread in operator.threads:
+        if operator.is_between_nodes:
+            groups[0][f"cluster node {thread.node}"] += thread.rows
+        else:
+            group = thread.node if operator.is_exchange else 0
+            groups[group][f"thread {thread.name}"] += thread.rows
+    uneven = (shares for shares in groups.values() if _is_uneven(shares.values()))
+    return max(uneven, key=lambda shares: sum(shares.values()), default={})
 
 
 def _skew(plan: _Plan) -> Iterator[Finding]:
@@ -115,17 +125,19 @@ def _skew(plan: _Plan) -> Iterator[Finding]:
         inputs = plan.inputs[operator.id]
         if not operator.is_exchange and any(each.id in uneven for each in inputs):
             uneven.add(operator.id)
-        elif _is_uneven(plan, operator):
-            uneven.add(operator.id)
-            if inputs or not plan.statement.is_own:
-                origins.append(operator)
-    for operator in sorted(origins, key=lambda operator: -operator.rows):
-        least, *_, most = sorted(operator.threads, key=lambda thread: thread.rows)
+        elif plan.is_shared_work(operator):
+            shares = _uneven_shares(operator)
+            if shares or _is_uneven([thread.rows for thread in operator.threads]):
+                uneven.add(operator.id)
+            if shares and (inputs or not plan.statement.is_own):
+                origins.append((operator, shares))
+    for operator, shares in sorted(origins, key=lambda origin: -origin[0].rows):
+        least, *_, most = sorted(shares, key=shares.__getitem__)
+        rows = sum(shares.values())
         evidence = (
-            f"Thread {most.name} has {most.rows:,.0f} of {operator.rows:,.0f} rows "
-            f"({_percent(most.rows, operator.rows)}, where an even share is "
-            f"{_percent(1, len(operator.threads))}), and thread {least.name} has "
-            f"{least.rows:,.0f}."
+            f"{most.capitalize()} has {shares[most]:,.0f} of {rows:,.0f} rows "
+            f"({_percent(shares[most], rows)}, where an even share is "
+            f"{_percent(1, len(shares))}), and {least} has {shares[least]:,.0f}."
         )
         remedy = "Spread the rows before it, or split the query by ranges of its input."
         if operator.keys:
@@ -142,16 +154,19 @@ def _idle_threads(plan: _Plan) -> Iterator[Finding]:
         busiest = max(shared, key=lambda operator: operator.rows)
         numbers = {thread.name for thread in busiest.threads}
         idle = numbers - {t.name for each in shared for t in each.threads if t.rows}
-        # A brief scan may be over before one of its threads has had a turn.
-        is_scan = plan.statement.is_own and any(not plan.inputs[each.id] for each in shared)
+        # A brief scan, of a table or of packets, may be over before a thread has had a turn.
+        is_scan = plan.statement.is_own and any(
+            each.is_between_nodes or not plan.inputs[each.id] for each in shared
+        )
         longest = max(thread.cpu or 0 for each in shared for thread in each.threads)
         if idle and not (is_scan and longest < _NOTABLE_MILLISECONDS):
             working = len(numbers) - len(idle)
+            fewer = "fewer nodes or threads" if plan.statement.nodes else f"MAXDOP {working}"
             yield Finding(
                 "idle threads",
                 f"{len(idle)} of {len(numbers)} threads got no rows at {busiest.name}",
                 f"All {busiest.rows:,.0f} rows went through the other {working}.",
-                f"Use MAXDOP {working}, or give it more keys, partitions or row groups to share.",
+                f"Use {fewer}, or give it more keys, partitions or row groups to share.",
                 busiest.id,
             )
 

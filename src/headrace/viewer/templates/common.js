@@ -7,7 +7,10 @@ const compactFormat = new Intl.NumberFormat("en-US", { notation: "compact", maxi
 const compact = (number) =>
   number < 1e15 ? compactFormat.format(Math.round(number)) : number.toExponential(1);
 const megabytes = (bytes) => `${Number((bytes / 2 ** 20).toFixed(1)).toLocaleString("en-US")} MB`;
-const size = (bytes) => (bytes < 2 ** 20 ? `${whole(bytes)} B` : megabytes(bytes));
+const size = (bytes) => {
+  if (bytes >= 2 ** 20) return megabytes(bytes);
+  return bytes < 2 ** 10 ? `${whole(bytes)} B` : `${whole(bytes / 2 ** 10)} KB`;
+};
 
 function duration(milliseconds) {
   if (milliseconds >= 10000) return `${(milliseconds / 1000).toFixed(1)} s`;

@@ -162,7 +162,7 @@ class Graph {
 }
 
 function footnotes({ probes, is_between_nodes, bytes_between_nodes }) {
-  if (bytes_between_nodes !== null) return [`${size(bytes_between_nodes)} between nodes`];
+  if (bytes_between_nodes !== null) return [`${size(bytes_between_nodes)} crossed`];
   return is_between_nodes ? ["between nodes"] : probes.map(probeText);
 }
 
