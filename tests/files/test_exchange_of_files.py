@@ -99,6 +99,8 @@ def test_a_file_is_replaced_only_by_a_whole_result(con, tmp_path):
         con.execute("SELECT 1 INTO 'n.dat'")
     with pytest.raises(headrace.OperationalError, match="Cannot write 'no/n"):
         con.execute("SELECT 1 INTO 'no/n.csv'")
+    with pytest.raises(headrace.NotSupportedError, match="Writing to the URL 'gs://lake/n"):
+        con.execute("SELECT 1 INTO 'gs://lake/n.csv'")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

@@ -159,6 +159,7 @@ def test_the_output_file_is_replaced_only_by_a_whole_result(tmp_path):
         (["-Q", "SELECT 1", "-i", "latin1.sql"], 2, "cannot be used together"),
         (["-Q", "SELECT 1", "--schedulers", "0"], 2, "from 1 to"),
         (["-Q", "SELECT 1", "--max-memory", "lots"], 2, "max-memory must be"),
+        (["-Q", "SELECT 1", "-d", "s3://lake/shop"], 2, "must be the path of a folder"),
         (["--format", "csv", "demo"], 2, "do not apply to demo"),
     ],
 )

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from headrace.cluster import join_cluster
 from headrace.codegen import CodeOptions
 from headrace.errors import OperationalError, ProgrammingError
+from headrace.files.paths import is_url
 from headrace.files.source import Source
 from headrace.lru import LruCache
 from headrace.runtime import Execution, Runtime, cores_of_one_node, usable_cpus, usable_memory
@@ -103,6 +104,7 @@ class Engine:
             not isinstance(database, str | os.PathLike)
             or not str(database)
             or "\0" in str(database)
+            or is_url(str(database))
         ):
             raise ProgrammingError(f"database must be the path of a folder, not {database!r}.")
         folder = Path(database).expanduser().resolve()

@@ -16,7 +16,7 @@ from typing import BinaryIO
 from headrace.errors import OperationalError, ProgrammingError, not_supported
 from headrace.files import s3
 from headrace.files.csv.options import parse_options
-from headrace.files.paths import Format, format_of
+from headrace.files.paths import Format, format_of, is_url
 from headrace.session.results import ResultSet
 from headrace.types.arrow import public_arrow_type
 
@@ -26,6 +26,8 @@ _ROW_GROUP_BYTES = 64 << 20
 
 def export(result: ResultSet, name: str, written: Mapping[str, str | int | bool]) -> None:
     """With OPENROWSET's options."""
+    if is_url(name) and not s3.is_url(name):
+        raise not_supported(f"Writing to the URL '{name}'")
     options = dict(written)
     asked = str(options.pop("FORMAT", "")).upper()
     format = Format.__members__.get(asked) if asked else format_of(name)
