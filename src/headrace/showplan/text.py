@@ -35,7 +35,7 @@ def actual_plan_lines(plan: Plan, profile: Profile, with_bars: bool = False) -> 
     """A compact table: each operator with its estimated rows, actual rows, and rows by thread."""
     table = [("Operator", "Estimated", "Actual", "Rows per thread")]
     for node in nodes_of(plan):
-        counters = profile.operators[node.id]
+        counters = sorted(profile.operators[node.id], key=lambda each: (each.node, each.thread))
         notes = [each[node.id] for each in (profile.traffic, profile.spills) if node.id in each]
         table.append(
             (
