@@ -14,11 +14,16 @@ from headrace.runtime import finish_background_compiles
 WARM_UP_RUNS = 3
 
 
+def timed(run: Callable[[], Any]) -> tuple[float, Any]:
+    """Its milliseconds, and its result."""
+    start = time.perf_counter()
+    result = run()
+    return (time.perf_counter() - start) * 1000, result
+
+
 def milliseconds(connection: Any, text: str) -> tuple[float, list[Any]]:
     """From sending the text to holding the rows as Python tuples, and those rows."""
-    start = time.perf_counter()
-    rows = connection.execute(text).fetchall()
-    return (time.perf_counter() - start) * 1000, rows
+    return timed(lambda: connection.execute(text).fetchall())
 
 
 def in_turn(
@@ -31,10 +36,10 @@ def in_turn(
     return [statistics.median(times) for times in zip(*rounds, strict=True)], answers
 
 
-def process_figure(name: str, process: int | str = "self") -> int:
-    """A line of Linux's status of a process, such as Threads, or VmRSS in kB."""
-    status = Path(f"/proc/{process}/status").read_text()
-    return int(re.findall(rf"{name}:\s*(\d+)", status)[0])
+def process_figure(name: str, process: int | str = "self", page: str = "status") -> int:
+    """A line of one of Linux's pages on a process, such as Threads, or VmRSS in kB."""
+    lines = Path(f"/proc/{process}/{page}").read_text()
+    return int(re.findall(rf"{name}:\s*(\d+)", lines)[0])
 
 
 def alone(job: Callable[..., Any], *arguments: Any) -> tuple[Any, int]:

@@ -1,6 +1,5 @@
 """Times queries on a cluster against the local engine, and counts the bytes that they move."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -10,8 +9,9 @@ from typing import Any
 from benchmarks.cluster.nodes import started_cluster
 from benchmarks.speed.answers import Answer
 from benchmarks.speed.engines import Storage, open_duckdb, open_headrace, touch_tables
-from benchmarks.speed.measure import Table, tabulate, timed, warm_in_turn
+from benchmarks.speed.measure import Table, tabulate, warm_in_turn
 from benchmarks.speed.queries import Query
+from benchmarks.timing import process_figure, timed
 from headrace.runtime import finish_background_compiles
 
 CPUS = 2
@@ -53,7 +53,7 @@ def _answers(folder: Path, queries: Sequence[Query]) -> dict[Query, Answer]:
 
 def _bytes_read() -> int:
     """By this process, whether from the disk or from its cache."""
-    return int(re.findall(r"rchar: (\d+)", Path("/proc/self/io").read_text())[0])
+    return process_figure("rchar", page="io")
 
 
 def race(title: str, folder: Path, queries: Sequence[Query]) -> Table:

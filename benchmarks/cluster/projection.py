@@ -48,6 +48,6 @@ def print_projection(measured: Measured) -> None:
             measured.crossed_bytes * share / _NETWORK_BYTES_PER_SECOND
         ),
     }
-    print(f"\nA projection, not a measurement: scale factor {_SCALE} on each of {NODES} nodes")
+    print(f"\nA projection, not a measurement: scale factor {_SCALE} on {NODES} nodes")
     for name, seconds in (parts | {"In all": sum(parts.values())}).items():
         print(f"{name:<50}{seconds:>8.0f} s")

@@ -15,20 +15,13 @@ from typing import Any
 from benchmarks.speed.answers import Answer
 from benchmarks.speed.engines import Storage, open_duckdb, open_headrace, touch_tables
 from benchmarks.speed.queries import Query
-from benchmarks.timing import WARM_UP_RUNS
+from benchmarks.timing import WARM_UP_RUNS, timed
 from headrace.runtime import finish_background_compiles
 
 TIMED_RUNS = 5
 
 Table = dict[str, dict[str, float]]  # By heading, then by query.
 Run = Callable[[], Any]
-
-
-def timed(run: Run) -> tuple[float, Any]:
-    """Its milliseconds, and its result."""
-    start = time.perf_counter()
-    result = run()
-    return (time.perf_counter() - start) * 1000, result
 
 
 def warm_in_turn(*runs: Run) -> list[float]:
